@@ -1,0 +1,1 @@
+"""The vocabulary as types, and signed tokens. Modules here import nothing else of Tidings."""

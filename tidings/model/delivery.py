@@ -1,0 +1,145 @@
+"""A delivery: one message to one recipient on one channel."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+from typing import Any
+from uuid import UUID
+
+from tidings.model.times import format_instant
+
+
+class Channel(StrEnum):
+    EMAIL = "email"
+    SMS = "sms"
+    PUSH = "push"
+    CHAT = "chat"
+    WEBHOOK = "webhook"
+    INBOX = "inbox"
+
+
+class Priority(StrEnum):
+    CRITICAL = "critical"
+    NORMAL = "normal"
+    BULK = "bulk"
+
+
+class Status(StrEnum):
+    SCHEDULED = "scheduled"
+    QUEUED = "queued"  # Never stored: a scheduled delivery that is due reads as queued.
+    SENDING = "sending"
+    SENT = "sent"
+    DELIVERED = "delivered"
+    SKIPPED = "skipped"
+    FAILED = "failed"
+    DEAD = "dead"
+    UNKNOWN = "unknown"
+    CANCELLED = "cancelled"
+    EXPIRED = "expired"
+
+
+class Reason(StrEnum):
+    QUIET_HOURS = "quiet_hours"
+    PAUSED = "paused"
+    CAPPED = "capped"
+    RETRY = "retry"
+    RATE_LIMITED = "rate_limited"
+    PROVIDER_UNAVAILABLE = "provider_unavailable"
+    OPTED_OUT = "opted_out"
+    NO_ADDRESS = "no_address"
+    SUPPRESSED = "suppressed"
+    DUPLICATE = "duplicate"
+    CONDITION = "condition"
+    BUDGET = "budget"
+    NOT_ALLOWED = "not_allowed"
+    BAD_ADDRESS = "bad_address"
+    REFUSED = "refused"
+    BOUNCED = "bounced"
+    ATTEMPTS_EXHAUSTED = "attempts_exhausted"
+    GAVE_UP = "gave_up"
+    TEMPLATE_ERROR = "template_error"
+    NO_ANSWER = "no_answer"
+
+
+# A delivery has a timer exactly while its status is one of these.
+PENDING = frozenset({Status.SCHEDULED, Status.SENDING})
+# What an operator can replay.
+TROUBLE = frozenset({Status.DEAD, Status.FAILED, Status.UNKNOWN})
+_HISTORY_LIMIT = 200
+
+
+@dataclass(slots=True, kw_only=True)
+class Delivery:
+    id: UUID
+    event_seq: int
+    recipient: str | None
+    rule: str
+    category: str
+    channel: Channel
+    priority: Priority
+    template: str
+    # Shared by every delivery of a run that has several steps or a fallback.
+    run_id: UUID | None = None
+    # Shared by the deliveries of one send step, which a category's cap counts once.
+    step_id: UUID
+    # What only some deliveries need from their run; `rules.sending` names the keys.
+    extras: dict[str, Any] = field(default_factory=dict)
+
+    status: Status = Status.SCHEDULED
+    reason: Reason | None = None
+    detail: str | None = None
+    address: str | None = None
+    due_at: datetime
+    # When the rules let it go. Retries move `due_at` and leave this.
+    ready_at: datetime
+    expires_at: datetime | None = None
+    updated_at: datetime
+    config_version: int
+
+    attempts: int = 0
+    # Attempts that count towards the retry limit: throttling and bad credentials do not.
+    spent: int = 0
+    provider: str | None = None
+    provider_id: str | None = None
+    # The provider's id again, indexed, only where receipts need it to find this delivery.
+    receipt_ref: str | None = None
+    sent_at: datetime | None = None
+    delivered_at: datetime | None = None
+    seen_at: datetime | None = None
+    read_at: datetime | None = None
+    opened_at: datetime | None = None
+    clicked_at: datetime | None = None
+    history: list[dict[str, Any]] = field(default_factory=list)
+    # Statuses entered since it was loaded. The store turns them into callbacks.
+    entered: list[Status] = field(default_factory=list)
+
+    def move(
+        self,
+        now: datetime,
+        status: Status,
+        reason: Reason | None = None,
+        detail: str | None = None,
+        **facts: object,
+    ) -> None:
+        """Enter a status, and say so in the history."""
+        self.status, self.reason, self.detail = status, reason, detail
+        self.entered.append(status)
+        self.note(now, status, reason, detail, **facts)
+
+    def note(
+        self,
+        now: datetime,
+        status: Status,
+        reason: Reason | None = None,
+        detail: str | None = None,
+        **facts: object,
+    ) -> None:
+        """Add a line to the history without changing the status."""
+        entry = {"at": format_instant(now), "status": status, "reason": reason, "detail": detail}
+        self.history.append({k: v for k, v in (entry | facts).items() if v is not None})
+        self.updated_at = now
+        if len(self.history) > _HISTORY_LIMIT:
+            # Days of throttling must not grow the row for ever. Doubt is the last thing to go.
+            middle = range(10, _HISTORY_LIMIT - 10)
+            spare = (i for i in middle if self.history[i]["status"] != Status.UNKNOWN)
+            del self.history[next(spare, middle.start)]

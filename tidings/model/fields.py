@@ -1,0 +1,130 @@
+"""Field types shared by the API's and the config's models, and their error messages."""
+
+from datetime import datetime, time, timedelta
+from difflib import get_close_matches
+from typing import Annotated, Any, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    PlainSerializer,
+    PlainValidator,
+    StringConstraints,
+    ValidationError,
+    WithJsonSchema,
+)
+
+from tidings.model import durations, times
+from tidings.model.errors import FieldError, Invalid
+
+T = TypeVar("T")
+M = TypeVar("M", bound=BaseModel)
+
+
+class Model(BaseModel):
+    """Input that refuses unknown fields and never changes once read."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
+
+
+def _digits(value: object) -> object:
+    return str(value) if type(value) is int and abs(value) < 10**255 else value
+
+
+def _listed(value: object) -> object:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _text(example: str, **more: str) -> WithJsonSchema:
+    return WithJsonSchema({"type": "string", "examples": [example], **more})
+
+
+def _positive(duration: timedelta) -> timedelta:
+    if not duration:
+        raise ValueError("this duration must be longer than zero")
+    return duration
+
+
+def _signed_duration(text: object) -> timedelta:
+    return durations.parse_duration(text, signed=True)
+
+
+_DURATION_TEXT = PlainSerializer(durations.format_duration, return_type=str)
+
+Id = Annotated[
+    str,
+    StringConstraints(min_length=1, max_length=255, pattern=r"^[^\x00]*$"),
+    BeforeValidator(_digits, json_schema_input_type=str | int),
+]
+# Names chosen in the config. They appear in lanes, queue names and URLs.
+Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
+Duration = Annotated[
+    timedelta, PlainValidator(lambda v: durations.parse_duration(v)), _DURATION_TEXT, _text("15m")
+]
+Period = Annotated[Duration, AfterValidator(_positive)]
+Offset = Annotated[timedelta, PlainValidator(_signed_duration), _DURATION_TEXT, _text("-24h")]
+RateField = Annotated[
+    durations.Rate,
+    PlainValidator(durations.parse_rate),
+    PlainSerializer(str, return_type=str),
+    _text("50/s"),
+]
+Instant = Annotated[
+    datetime,
+    PlainValidator(lambda v: times.parse_instant(v)),
+    PlainSerializer(times.format_instant, return_type=str),
+    _text("2027-01-05T09:00:00Z", format="date-time"),
+]
+WallTime = Annotated[
+    time,
+    PlainValidator(times.parse_wall_time),
+    PlainSerializer(times.format_wall_time, return_type=str),
+    _text("22:00"),
+]
+ZoneName = Annotated[str, AfterValidator(times.parse_zone_name)]
+
+
+class _OneOrMany:
+    """Lets a single value stand for a list of one, in the JSON Schema too."""
+
+    def __get_pydantic_json_schema__(self, schema: Any, handler: Any) -> dict[str, Any]:
+        many: dict[str, Any] = handler(schema)
+        return many if handler.mode == "serialization" else {"anyOf": [many["items"], many]}
+
+
+OneOrMany = Annotated[tuple[T, ...], BeforeValidator(_listed), _OneOrMany()]
+
+
+def suggest(name: object, known: Any) -> str:
+    """A "did you mean" clause to append to a message, or nothing."""
+    close = get_close_matches(str(name)[:64], [str(each) for each in known], n=1)
+    return f"; did you mean {close[0]!r}?" if close else ""
+
+
+def path_of(location: tuple[int | str, ...]) -> str:
+    return "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in location).lstrip(".")
+
+
+def field_errors(error: ValidationError, model: type[BaseModel]) -> list[FieldError]:
+    found = []
+    for each in error.errors(include_url=False, include_input=False):
+        location, message = each["loc"], each["msg"].removeprefix("Value error, ")
+        if each["type"] == "extra_forbidden":
+            known = model.model_fields if len(location) == 1 else ()
+            message = "unknown field" + suggest(location[-1], known)
+        elif each["type"] == "missing":
+            message = "this field is required"
+        elif each["type"] == "model_type":
+            message = "send a JSON object"
+        found.append(FieldError(path_of(location), message))
+    return found
+
+
+def validate(model: type[M], value: object, **context: object) -> M:
+    """Read `value` as `model`, or raise `Invalid` naming each wrong field."""
+    try:
+        return model.model_validate(value, context=context)
+    except ValidationError as error:
+        raise Invalid(field_errors(error, model)) from None
