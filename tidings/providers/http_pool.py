@@ -1,0 +1,166 @@
+"""One provider's HTTP connections. A failed exchange says whether the request had left."""
+
+import asyncio
+import os
+import socket
+import ssl
+from collections.abc import Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, cast
+
+import aiohttp
+import httpx
+from aiohttp.connector import Connection
+from httpx_aiohttp import AiohttpTransport
+
+from tidings.model.outcomes import Refused, Unavailable, Unknown
+from tidings.providers.details import clean
+from tidings.providers.guard import Network, is_allowed
+from tidings.providers.replies import MAX_REPLY, Reply
+
+Failure = Refused | Unavailable | Unknown
+
+# Many servers close an idle connection after five seconds. A request that crosses that close
+# ends in doubt, so we let go first.
+_IDLE_SECONDS = 4.0
+_IDLE_SECONDS_HTTP2 = 60.0
+_ERRORS = (TimeoutError, OSError, httpx.HTTPError, aiohttp.ClientError, ValueError)
+
+
+@dataclass(slots=True)
+class _Progress:
+    left: bool = False
+    # Whether the guard let any of the host's addresses pass, and whether it stopped any.
+    passed: bool = False
+    stopped: bool = False
+
+    async def trace(self, event: str, _: object) -> None:
+        self.left = self.left or event.endswith("send_request_headers.started")
+
+
+_progress: ContextVar[_Progress] = ContextVar("progress")
+
+
+class _Connector(aiohttp.TCPConnector):
+    async def connect(self, *args: Any, **kwargs: Any) -> Connection:
+        connection = await super().connect(*args, **kwargs)
+        _progress.get().left = True
+        return connection
+
+
+def tls_context() -> ssl.SSLContext:
+    """Verifies against certifi's roots, or `SSL_CERT_FILE` or `SSL_CERT_DIR` if set."""
+    return _tls_context(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
+
+
+@cache
+def _tls_context(*_: str | None) -> ssl.SSLContext:
+    return httpx.create_ssl_context()
+
+
+class HttpPool:
+    """Calls httpx's transports directly, so there are no cookies, redirects or proxies.
+
+    With `guard`, it connects only to public addresses and to those networks.
+    """
+
+    def __init__(
+        self, size: int, *, http2: bool = False, guard: Sequence[Network] | None = None
+    ) -> None:
+        if http2 and guard is not None:
+            raise ValueError("the address guard does not cover HTTP/2")
+        self._size, self._http2, self._guard = size, http2, guard
+        self._transport: httpx.AsyncBaseTransport | None = None
+
+    async def exchange(
+        self, request: httpx.Request, deadline: float, *, local: bool = False
+    ) -> Reply | Failure:
+        """Send one request and read its reply, by `deadline` on the event loop's clock."""
+        transport = self._transport = self._transport or self._open()
+        progress = _Progress()
+        token = _progress.set(progress)
+        if self._http2:
+            # Only its own read timeout makes httpcore give up a silent connection.
+            patience = (deadline - asyncio.get_running_loop().time()) * 0.95
+            request.extensions = {"trace": progress.trace, "timeout": {"read": patience}}
+        response, body, flaw = None, b"", None
+        try:
+            async with asyncio.timeout_at(deadline):
+                response = await transport.handle_async_request(request)
+                async for chunk in cast(httpx.AsyncByteStream, response.stream):
+                    body += chunk
+                    if len(body) > MAX_REPLY:
+                        body, flaw = body[:MAX_REPLY], "the reply was too long"
+                        break
+        except _ERRORS as error:
+            if response is None:
+                return _failure(request.url.host, progress, error, local)
+            flaw = f"the reply was incomplete: {_cause(error)}"
+        finally:
+            _progress.reset(token)
+            if response is not None:
+                await cast(httpx.AsyncByteStream, response.stream).aclose()
+        return Reply(response.status_code, response.headers, body, flaw)
+
+    async def close(self) -> None:
+        transport, self._transport = self._transport, None
+        if transport is not None:
+            await transport.aclose()
+
+    def _open(self) -> httpx.AsyncBaseTransport:
+        if self._http2:
+            # No limit: httpcore leaks a slot when a request that waits for one is cancelled.
+            limits = httpx.Limits(max_connections=None, keepalive_expiry=_IDLE_SECONDS_HTTP2)
+            return httpx.AsyncHTTPTransport(http1=False, http2=True, limits=limits)
+        connector = _Connector(
+            limit=self._size,
+            keepalive_timeout=_IDLE_SECONDS,
+            ssl=tls_context(),
+            socket_factory=None if self._guard is None else self._guarded_socket,
+        )
+        session = aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
+        return AiohttpTransport(verify=tls_context(), client=session)
+
+    def _guarded_socket(self, info: tuple[Any, ...]) -> socket.socket:
+        # This sees the very address being dialled, so a changed DNS answer cannot slip past.
+        family, kind, protocol, _, address = info
+        if not is_allowed(address[0], self._guard or ()):
+            _progress.get().stopped = True
+            raise PermissionError("the address is not public")
+        _progress.get().passed = True
+        return socket.socket(family, kind, protocol)
+
+
+def _failure(host: str, progress: _Progress, error: Exception, local: bool) -> Failure:
+    host = clean(host)
+    if progress.left:
+        return Unknown(f"no usable answer from {host}: {_cause(error)}", local=local)
+    if progress.stopped and not progress.passed:
+        detail = f"{host} is not a public address; to send there, list it in allow_networks"
+        return Refused(detail, bad_address=True)
+    return Unavailable(f"cannot reach {host}: {_cause(error)}", local=local)
+
+
+def _cause(error: BaseException) -> str:
+    """Why it failed, in our own words: the libraries' messages quote URLs and headers."""
+    link: BaseException | None = error
+    while link is not None:
+        match link:
+            case TimeoutError() | httpx.TimeoutException():
+                return "timed out"
+            case ssl.SSLCertVerificationError(verify_message=reason):
+                return f"its TLS certificate is not trusted ({clean(reason)})"
+            case ssl.SSLError() | aiohttp.ClientSSLError() if link.__cause__ is None:
+                return "TLS failed"
+            case socket.gaierror() | aiohttp.ClientConnectorDNSError():
+                return "the name does not resolve"
+            case aiohttp.ClientResponseError():
+                return "the reply is not valid HTTP"
+            case OSError(errno=int(number)) if link.__cause__ is None:
+                return os.strerror(number).lower()
+            case ValueError() if link is error:
+                return "the request or its reply is malformed"
+        link = link.__cause__
+    return "the connection was closed"

@@ -1,0 +1,40 @@
+"""From a provider's `type` to its adapter, imported only when a config names it."""
+
+from functools import cache
+from importlib import import_module
+from importlib.metadata import entry_points
+from typing import Any
+
+from tidings.model.fields import suggest
+from tidings.providers.base import Provider
+
+_GROUP = "tidings.providers"
+_BUILT_IN = (
+    *("smtp", "ses", "sendgrid", "mailgun", "postmark", "resend"),
+    *("twilio", "vonage"),
+    *("fcm", "apns", "webpush", "expo"),
+    *("slack", "discord", "teams", "telegram"),
+    *("webhook", "apprise"),
+)
+
+
+def provider_types() -> list[str]:
+    return sorted({*_BUILT_IN, *entry_points(group=_GROUP).names})
+
+
+@cache
+def provider_class(type_name: str) -> type[Provider[Any]]:
+    """The adapter of a type, or `ValueError`. A plug-in cannot replace a built-in one."""
+    if type_name not in _BUILT_IN and type_name not in (known := provider_types()):
+        hint = suggest(type_name.lower(), known) or f"; use one of {', '.join(known)}"
+        raise ValueError(f"unknown provider type {type_name!r}{hint}")
+    try:
+        if type_name in _BUILT_IN:
+            adapter = import_module(f"{_GROUP}.{type_name}").ADAPTER
+        else:
+            adapter = entry_points(group=_GROUP)[type_name].load()
+    except Exception as error:
+        raise ValueError(f"provider type {type_name!r} cannot be loaded: {error}") from error
+    if not (isinstance(adapter, type) and issubclass(adapter, Provider)):
+        raise ValueError(f"the entry point of {type_name!r} must name a subclass of Provider")
+    return adapter

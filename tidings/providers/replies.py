@@ -1,0 +1,96 @@
+"""A provider's HTTP reply, which may be anything at all."""
+
+import math
+import zlib
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+import httpx
+from pydantic_core import from_json
+
+MAX_REPLY = 1 << 20
+_LONGEST_WAIT = 86_400.0
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    status: int
+    headers: httpx.Headers
+    raw: bytes
+    # Why the body is incomplete, if it is: too long, too slow or broken off.
+    flaw: str | None = None
+
+    @property
+    def ok(self) -> bool:
+        return 200 <= self.status < 300
+
+    @property
+    def body(self) -> bytes:
+        # We ask for no compression, which some servers ignore.
+        if self.headers.get("content-encoding", "").lower() not in ("gzip", "deflate"):
+            return self.raw
+        try:
+            return zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(self.raw, MAX_REPLY)
+        except zlib.error:
+            return b""
+
+    @property
+    def text(self) -> str:
+        return self.body.decode(errors="replace")
+
+    def json(self) -> Any:
+        """The body as JSON, or None."""
+        try:
+            return from_json(self.body, allow_inf_nan=False)
+        except ValueError:
+            return None
+
+    @property
+    def retry_after(self) -> float | None:
+        """The seconds that `Retry-After` asks for, as a number or a date."""
+        value = self.headers.get("retry-after", "")
+        if (seconds := wait_seconds(value)) is not None:
+            return seconds
+        # Against the server's own clock where it gives one, so that skew does not count.
+        now = _http_date(self.headers.get("date", "")) or datetime.now(UTC)
+        until = _http_date(value)
+        return wait_seconds((until - now).total_seconds()) if until else None
+
+
+def wait_seconds(value: Any) -> float | None:
+    """A provider's number of seconds to wait, held between zero and a day. None if no number."""
+    try:
+        seconds = float(value)
+    except (TypeError, ValueError, OverflowError):
+        return None
+    return min(max(seconds, 0.0), _LONGEST_WAIT) if math.isfinite(seconds) else None
+
+
+def dig(value: Any, *path: str | int) -> Any:
+    """What lies at a path in JSON of any shape, or None."""
+    for step in path:
+        if not isinstance(value, dict | list):
+            return None
+        try:
+            value = value[step]  # type: ignore[index]
+        except (LookupError, TypeError):
+            return None
+    return value
+
+
+def dig_text(value: Any, *path: str | int) -> str | None:
+    """The id, address or name at a path: short printable text, or None."""
+    found = dig(value, *path)
+    return (
+        found if isinstance(found, str) and 0 < len(found) < 1000 and found.isprintable() else None
+    )
+
+
+def _http_date(text: str) -> datetime | None:
+    try:
+        moment = parsedate_to_datetime(text)
+    except (ValueError, OverflowError):
+        return None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
