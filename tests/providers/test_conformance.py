@@ -69,9 +69,9 @@ def assert_safe_to_store(outcome, provider, log):
 
 
 def test_every_built_in_type_has_a_case():
-    from tidings.providers.registry import BUILT_IN
+    from tidings.providers.registry import provider_types
 
-    assert set(BUILT_IN) <= {case.type for case in CASES}
+    assert set(provider_types()) <= {case.type for case in CASES}
 
 
 @each(CASES)
