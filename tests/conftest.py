@@ -1,0 +1,56 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.servers import Servers, ask, fresh_database, fresh_vhost
+
+# The same examples on every run, and no verdict that depends on how busy the machine is.
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+SERVERS = pytest.StashKey[str]()
+
+
+def pytest_configure(config):
+    if hasattr(config, "workerinput"):
+        config.stash[SERVERS] = config.workerinput["servers"]
+    else:
+        servers = Servers()
+        config.add_cleanup(servers.close)
+        config.stash[SERVERS] = servers.address
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node):
+    node.workerinput["servers"] = node.config.stash[SERVERS]
+
+
+@pytest.fixture(scope="session")
+def postgres_server(pytestconfig):
+    """The URL of the run's PostgreSQL, for `fresh_database`."""
+    return ask(pytestconfig.stash[SERVERS], "postgres")
+
+
+@pytest.fixture(scope="session")
+def rabbitmq_server(pytestconfig):
+    """The AMQP and management URLs of the run's RabbitMQ, for `fresh_vhost`."""
+    return ask(pytestconfig.stash[SERVERS], "rabbitmq")
+
+
+@pytest.fixture
+def database_url(postgres_server):
+    """An empty database of this test's own."""
+    with fresh_database(postgres_server) as url:
+        yield url
+
+
+@pytest.fixture
+def amqp_url(rabbitmq_server):
+    """An empty virtual host of this test's own."""
+    with fresh_vhost(*rabbitmq_server) as url:
+        yield url

@@ -1,0 +1,113 @@
+"""The real servers of a test run, started when a test first needs them.
+
+To use servers that are already running, set TIDINGS_TEST_DATABASE_URL (a user who may create
+databases), or TIDINGS_TEST_AMQP_URL with TIDINGS_TEST_AMQP_API_URL (the management API, with an
+administrator's name and password in the URL). Any number of runs can share them.
+"""
+
+import os
+import secrets
+import shutil
+import tempfile
+import threading
+import urllib.request
+from base64 import b64encode
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from multiprocessing.connection import Client, Listener
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+import psycopg
+
+from tidings.dev.postgres import Postgres
+from tidings.dev.rabbitmq import RabbitMQ
+
+
+class Servers:
+    """Lives in the run's main process. Under xdist, every worker asks it through `address`."""
+
+    def __init__(self):
+        self._folder = Path(tempfile.mkdtemp(prefix="tidings-tests-"))
+        self._postgres = Postgres(self._folder / "postgres")
+        self._rabbitmq = RabbitMQ(self._folder / "rabbitmq", management=True)
+        self._starting = {"postgres": threading.Lock(), "rabbitmq": threading.Lock()}
+        self._answering = ThreadPoolExecutor(32)
+        self._listener = Listener(family="AF_UNIX", backlog=32)
+        self.address = self._listener.address
+        threading.Thread(target=self._listen, daemon=True).start()
+
+    def close(self):
+        self._answering.shutdown()
+        self._postgres.stop()
+        self._rabbitmq.kill()
+        shutil.rmtree(self._folder)
+
+    def _listen(self):
+        while True:
+            self._answering.submit(self._answer, self._listener.accept())
+
+    def _answer(self, connection):
+        with connection:
+            name = connection.recv()
+            try:
+                with self._starting[name]:
+                    connection.send((self._urls(name), None))
+            except Exception as error:
+                connection.send((None, str(error)))
+
+    def _urls(self, name):
+        if name == "postgres":
+            return os.environ.get("TIDINGS_TEST_DATABASE_URL") or self._postgres.start().url
+        if url := os.environ.get("TIDINGS_TEST_AMQP_URL"):
+            if not (api := os.environ.get("TIDINGS_TEST_AMQP_API_URL")):
+                raise RuntimeError("TIDINGS_TEST_AMQP_URL needs TIDINGS_TEST_AMQP_API_URL too")
+            return url, api
+        return self._rabbitmq.start().url, self._rabbitmq.management_url
+
+
+def ask(address, name):
+    with Client(address) as connection:
+        connection.send(name)
+        urls, error = connection.recv()
+    if error:
+        raise RuntimeError(error)
+    return urls
+
+
+@contextmanager
+def fresh_database(server_url, template="template0"):
+    """The URL of a new database, which is dropped afterwards with whoever is still connected."""
+    name = f"test_{secrets.token_hex(8)}"
+    _execute(server_url, f'CREATE DATABASE {name} TEMPLATE "{template}"')
+    try:
+        yield urlsplit(server_url)._replace(path=f"/{name}").geturl()
+    finally:
+        _execute(server_url, f"DROP DATABASE IF EXISTS {name} WITH (FORCE)")
+
+
+@contextmanager
+def fresh_vhost(server_url, api_url):
+    """The URL of a new virtual host, which is deleted afterwards with its queues."""
+    name = f"test_{secrets.token_hex(8)}"
+    _manage(api_url, "PUT", f"vhosts/{name}")
+    try:
+        yield urlsplit(server_url)._replace(path=f"/{name}").geturl()
+    finally:
+        _manage(api_url, "DELETE", f"vhosts/{name}")
+
+
+def _execute(url, statement):
+    with psycopg.connect(url, autocommit=True) as connection:
+        connection.execute(statement)
+
+
+def _manage(api_url, method, path):
+    parts = urlsplit(api_url)
+    login, _, host = parts.netloc.rpartition("@")
+    request = urllib.request.Request(
+        f"{parts.scheme}://{host}/api/{path}",
+        method=method,
+        headers={"Authorization": f"Basic {b64encode(unquote(login).encode()).decode()}"},
+    )
+    urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request, timeout=60).close()

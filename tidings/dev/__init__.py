@@ -1,0 +1,1 @@
+"""The private service stack and the example that `tidings dev` runs."""
