@@ -1,0 +1,1 @@
+"""The one Jinja sandbox, for expressions and messages. Pure: time and links are arguments."""

@@ -1,0 +1,76 @@
+"""One message being rendered: its fields, each escaped for where it goes."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from tidings.model.content import Content, Markup
+from tidings.model.fields import path_of
+from tidings.templates.errors import TemplateError
+from tidings.templates.escaping import CHAT, one_line
+from tidings.templates.folder import Folder
+from tidings.templates.links import Shorten, safe_url, with_url
+from tidings.templates.markdown import Document
+from tidings.templates.scope import Escape, Scope
+from tidings.templates.variants import Source, Variant
+
+
+@dataclass(slots=True)
+class Draft:
+    folder: Folder
+    variant: Variant
+    scope: Scope
+    variables: dict[str, Any]
+    track: Shorten | None
+
+    def render(self, source: Source | None, escape: Escape | None = None) -> str:
+        if source is None:
+            return ""
+        self.scope.escape, self.scope.translated = escape, source.translated
+        try:
+            return self.folder.program(source).render(self.variables).strip()
+        except TemplateError as error:
+            place = path_of(("templates", *source.path))
+            if error.file:
+                place += f" ({error.file}, line {error.line})" if error.line else f" ({error.file})"
+            raise TemplateError(f"{place}: {error}", error.line, error.file) from None
+
+    def line(self, field: str) -> str:
+        return one_line(self.render(self.variant.fields.get(field)))
+
+    def url(self) -> tuple[str | None, str | None]:
+        """The address as written, and as the recipient gets it."""
+        url = safe_url(self.render(self.variant.fields.get("url")))
+        return url, self.track(url) if url and self.track else url
+
+    def document(self) -> Document:
+        document = Document()
+        document.read(self.render(self.variant.fields.get("body"), document.hold))
+        return document
+
+    def body(self) -> str:
+        if self.variant.markdown:
+            return self.document().text()
+        return self.render(self.variant.fields.get("body"))
+
+
+def plain(draft: Draft) -> Content:
+    return Content(title=draft.line("title"), body=draft.body(), url=draft.url()[1])
+
+
+def sms(draft: Draft) -> Content:
+    url, shown = draft.url()
+    return Content(body=with_url(draft.body() or draft.line("title"), url, shown, " "), url=shown)
+
+
+def chat(draft: Draft, markup: Markup) -> Content:
+    escape = CHAT[markup]
+
+    def field(name: str) -> str:
+        # Under `chat:` the author writes the provider's markup. Shared fields are plain text.
+        source = draft.variant.fields.get(name)
+        if source and source.for_chat:
+            return draft.render(source, escape)
+        return escape(draft.render(source))
+
+    body = draft.document().text(markup) if draft.variant.markdown else field("body")
+    return Content(title=one_line(field("title")), body=body, url=draft.url()[1])

@@ -1,0 +1,112 @@
+"""An email: both parts, the layout around them, and the way to unsubscribe."""
+
+import html
+import re
+
+from markupsafe import Markup
+
+from tidings.model.content import Content
+from tidings.templates.draft import Draft
+from tidings.templates.escaping import one_line
+from tidings.templates.folder import DEFAULT_LAYOUT
+from tidings.templates.html_text import text_of
+from tidings.templates.links import rewrite_links, with_url
+from tidings.templates.localized import fallbacks
+from tidings.templates.variants import Source
+
+# The button, and the links to unsubscribe and to preferences.
+_LABELS = {
+    "en": ("View details", "Unsubscribe", "Notification settings"),
+    "de": ("Details ansehen", "Abbestellen", "Benachrichtigungen verwalten"),
+    "es": ("Ver detalles", "Darse de baja", "Ajustes de notificaciones"),
+    "fr": ("Voir les détails", "Se désabonner", "Paramètres de notification"),
+    "it": ("Vedi i dettagli", "Annulla l’iscrizione", "Impostazioni delle notifiche"),
+    "ja": ("詳細を見る", "配信停止", "通知設定"),
+    "nl": ("Details bekijken", "Afmelden", "Meldingen beheren"),
+    "pt": ("Ver detalhes", "Cancelar inscrição", "Configurações de notificações"),
+}
+_PARAGRAPH_BREAK = re.compile(r"\n(?:[ \t]*\n)+")
+_COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
+_BODY_END = re.compile(r"</body\s*>|</html\s*>", re.IGNORECASE)
+
+
+def email(draft: Draft) -> Content:
+    variant = draft.variant
+    title = draft.line("title")
+    url, shown = draft.url()
+    if variant.markdown:
+        document = draft.document()
+        text, body = document.text(), document.html()
+    else:
+        text = draft.body()
+        body = _paragraphs(text)
+    labels = _LABELS.get(fallbacks(variant.locale or "en")[-1], _LABELS["en"])
+    message = {
+        "title": title,
+        "body": Markup(body),
+        "preview": one_line(text[:150]),
+        "url": url,
+        "language": variant.locale and variant.locale.replace("_", "-"),
+        "button": draft.line("button") or labels[0],
+        "unsubscribe_label": draft.line("unsubscribe_label") or labels[1],
+        "preferences_label": draft.line("preferences_label") or labels[2],
+    }
+    draft.variables["message"] = message
+    custom, layout = variant.fields.get("html"), variant.fields.get("layout")
+    page = ""
+    if custom:
+        page = draft.render(custom, html.escape)
+        message["body"] = Markup(page)
+        text = text or text_of(rewrite_links(page, None))
+    if layout or not custom:
+        page = draft.render(layout or _DEFAULT, html.escape)
+    page = rewrite_links(page, draft.track)
+    text = with_url(text or title, url, shown, "\n\n")
+    if unsubscribe := draft.variables.get("unsubscribe_url"):
+        label = str(message["unsubscribe_label"])
+        page = _with_unsubscribe(page, unsubscribe, label)
+        if unsubscribe not in text:
+            text += f"\n\n{label}: {unsubscribe}"
+    return Content(
+        title=title,
+        body=text,
+        url=shown,
+        html=page,
+        sender=draft.line("from") or None,
+        reply_to=draft.line("reply_to") or None,
+        cc=_addresses(draft, variant.cc),
+        bcc=_addresses(draft, variant.bcc),
+        headers={
+            name: value
+            for name, source in variant.headers.items()
+            if (value := one_line(draft.render(source)))
+        },
+    )
+
+
+_DEFAULT = Source(("default", "layout"), DEFAULT_LAYOUT, is_file=True)
+
+
+def _addresses(draft: Draft, sources: tuple[Source, ...]) -> tuple[str, ...]:
+    return tuple(filter(None, (one_line(draft.render(source)) for source in sources)))
+
+
+def _paragraphs(text: str) -> str:
+    return "".join(
+        '<p style="margin:0 0 16px;">{}</p>\n'.format(paragraph.replace("\n", "<br>\n"))
+        for paragraph in _PARAGRAPH_BREAK.split(html.escape(text.replace("\r\n", "\n")))
+        if paragraph
+    )
+
+
+def _with_unsubscribe(page: str, url: str, label: str) -> str:
+    link = html.escape(url)
+    visible = _COMMENT.sub("", page) if "<!--" in page else page
+    if any(f"href={quote}{link}" in visible for quote in ('"', "'", "")):
+        return page
+    footer = (
+        '<p style="margin:24px 0;text-align:center;font:13px sans-serif;">'
+        f'<a href="{link}" style="color:#6b7280;">{html.escape(label)}</a></p>'
+    )
+    end = found.start() if (found := _BODY_END.search(page)) else len(page)
+    return page[:end] + footer + page[end:]

@@ -1,0 +1,96 @@
+"""The config folder's templates, each compiled once, and the faults in them."""
+
+from collections.abc import Iterator, Mapping
+from functools import cache
+from importlib import resources
+
+from tidings.model.fields import suggest
+from tidings.templates.errors import TemplateError, TemplateProblem
+from tidings.templates.sandbox import Program, Sandbox
+from tidings.templates.variants import Source
+
+DEFAULT_LAYOUT = "tidings/email.html"
+VARIABLES = frozenset(
+    {"event", "data", "recipient", "count", "events", "unsubscribe_url", "preferences_url"}
+)
+
+
+@cache
+def _default_layout() -> str:
+    return resources.files(__package__).joinpath("defaults/email.html").read_text("utf-8")
+
+
+class Folder:
+    def __init__(self, files: Mapping[str, str]) -> None:
+        self._files = files
+        self._sandbox = Sandbox(self._file)
+        self._by_name: dict[str, Program] = {}
+        self._by_text: dict[str, Program] = {}
+
+    def program(self, source: Source) -> Program:
+        if source.is_file:
+            if program := self._file(source.text):
+                return program
+            raise TemplateError(self._no_file(source.text))
+        if source.text not in self._by_text:
+            self._by_text[source.text] = self._sandbox.compile_template(source.text)
+        return self._by_text[source.text]
+
+    def _file(self, name: str) -> Program | None:
+        if name not in self._by_name:
+            given = name.replace("\\", "/").removeprefix("./")
+            path = next((p for p in (given, f"templates/{given}") if p in self._files), None)
+            if path is None and name != DEFAULT_LAYOUT:
+                return None
+            text = _default_layout() if path is None else self._files[path]
+            self._by_name[name] = self._sandbox.compile_template(text, path or name)
+        return self._by_name[name]
+
+    def _no_file(self, name: str) -> str:
+        known = [path.removeprefix("templates/") for path in self._files] + [DEFAULT_LAYOUT]
+        hint = suggest(name, known) or "; add it to the config folder or its templates/ folder"
+        return f"there is no file {name!r}{hint}"
+
+    def reach(self, source: Source) -> tuple[list[Program], list[TemplateError]]:
+        """The field's program and every file that it uses, and what cannot be compiled."""
+        programs: list[Program] = []
+        errors: list[TemplateError] = []
+
+        def visit(program: Program, trail: tuple[str | None, ...]) -> None:
+            programs.append(program)
+            trail = (*trail, program.template.name)
+            for name, line in program.files.items():
+                try:
+                    used = self._file(name)
+                except TemplateError as error:
+                    errors.append(error)
+                    continue
+                if used is None:
+                    if name not in program.optional_files:
+                        errors.append(TemplateError(self._no_file(name), line, trail[-1]))
+                elif used.template.name in trail or len(trail) > 50:
+                    message = f"{name!r} ends up using itself; take it out of the circle"
+                    errors.append(TemplateError(message, line, trail[-1]))
+                elif not any(used is each for each in programs):
+                    visit(used, trail)
+
+        try:
+            visit(self.program(source), ())
+        except TemplateError as error:
+            errors.append(error)
+        return programs, errors
+
+    def problems(self, source: Source) -> Iterator[TemplateProblem]:
+        programs, errors = self.reach(source)
+        for error in errors:
+            yield TemplateProblem(source.path, error.file, error.line, str(error))
+        # A partial sees the variables of the file that includes it.
+        known = VARIABLES.union(*(program.defines for program in programs))
+        if source.path[-1] in ("html", "html_file", "layout"):
+            known |= {"message"}
+        for program in programs:
+            for name, line in program.reads.items():
+                if name not in known:
+                    hint = suggest(name, known) or f"; did you mean 'data.{name}'?"
+                    message = f"there is no variable {name!r}{hint}"
+                    yield TemplateProblem(source.path, program.template.name, line, message)

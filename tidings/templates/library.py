@@ -1,0 +1,126 @@
+"""A config's templates, ready to render."""
+
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from typing import Any, Literal
+from zoneinfo import ZoneInfo
+
+from tidings.model.content import Content, Markup
+from tidings.model.delivery import Channel
+from tidings.model.fields import suggest
+from tidings.templates import variants
+from tidings.templates.draft import Draft, chat, plain, sms
+from tidings.templates.email import email
+from tidings.templates.errors import TemplateError, TemplateProblem
+from tidings.templates.folder import VARIABLES, Folder
+from tidings.templates.links import tracker
+from tidings.templates.sandbox import GLOBALS
+from tidings.templates.scope import MAX_OUTPUT, SCOPE, Scope, too_large
+from tidings.templates.spec import TemplateSpec
+
+__all__ = ["TemplateProblem", "Templates"]
+
+
+class Templates:
+    """`files` holds the config folder's other text files, by POSIX path within it."""
+
+    def __init__(self, specs: Mapping[str, TemplateSpec], files: Mapping[str, str]) -> None:
+        self._specs = specs
+        self._folder = Folder(files)
+        self._names: dict[str, frozenset[str]] = {}
+        # Bounded, since recipients bring their own locales.
+        self._variant = lru_cache(maxsize=16384)(self._resolve)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._specs
+
+    def problems(self) -> list[TemplateProblem]:
+        """Compile everything. A fault in a file is reported once, however many use the file."""
+        found: dict[object, TemplateProblem] = {}
+        for name, spec in self._specs.items():
+            for source in variants.sources(name, spec):
+                for each in self._folder.problems(source):
+                    found.setdefault((each.file or each.path, each.line, each.message), each)
+        return list(found.values())
+
+    def locales(self, name: str) -> tuple[str, ...]:
+        return tuple(self._spec(name).locales)
+
+    def names(self, name: str) -> frozenset[str]:
+        """The variables that the template's own fields and files may read.
+
+        Email also shows `unsubscribe_url`, and its default layout `preferences_url`, if given.
+        """
+        if name not in self._names:
+            self._names[name] = VARIABLES.intersection(
+                variable
+                for source in variants.sources(name, self._spec(name))
+                for program in self._folder.reach(source)[0]
+                for variable in program.reads
+            )
+        return self._names[name]
+
+    def render(
+        self,
+        name: str,
+        channel: Channel,
+        context: Mapping[str, Any],
+        *,
+        locale: str,
+        zone: ZoneInfo,
+        missing: Literal["error", "blank"],
+        markup: Markup | None = None,
+        shorten: Callable[[str], str] | None = None,
+    ) -> Content:
+        variant = self._variant(name, channel, locale)
+        track = None
+        if shorten and self._specs[name].track_links:
+            track = tracker(shorten, context.get("unsubscribe_url"), context.get("preferences_url"))
+        scope = Scope(locale, zone, blank=missing == "blank", sms=channel == Channel.SMS)
+        draft = Draft(self._folder, variant, scope, {**GLOBALS, **context}, track)
+        token = SCOPE.set(scope)
+        try:
+            if channel == Channel.EMAIL:
+                content = email(draft)
+            elif channel == Channel.SMS:
+                content = sms(draft)
+            elif channel == Channel.CHAT and markup:
+                content = chat(draft, markup)
+            else:
+                content = plain(draft)
+        except RecursionError:
+            raise TemplateError(f"templates.{name}: this nests too deeply; flatten it") from None
+        finally:
+            SCOPE.reset(token)
+        _check_size(content)
+        return content
+
+    def _spec(self, name: str) -> TemplateSpec:
+        if name not in self._specs:
+            hint = suggest(name, self._specs) or "; add it under templates"
+            raise TemplateError(f"there is no template {name!r}{hint}")
+        return self._specs[name]
+
+    def _resolve(self, name: str, channel: Channel, locale: str) -> variants.Variant:
+        variant = variants.resolve(name, self._spec(name), Channel(channel), locale)
+        # A webhook carries the event's data, so it needs no wording.
+        if channel != Channel.WEBHOOK and not variant.fields.keys() & {
+            "title",
+            "body",
+            "url",
+            "html",
+        }:
+            raise TemplateError(f"templates.{name} has nothing to say by {channel}; add a body")
+        return variant
+
+
+def _check_size(content: Content) -> None:
+    parts = [content.title, content.body, content.url or ""]
+    if content.html is not None:
+        parts += [content.html, content.sender or "", content.reply_to or ""]
+        parts += [*content.cc, *content.bcc, *content.headers.values()]
+    # A character is at most four bytes, so most messages need no encoding to be sure.
+    if sum(map(len, parts)) * 4 > MAX_OUTPUT and (
+        sum(len(part.encode(errors="replace")) for part in parts) > MAX_OUTPUT
+    ):
+        raise too_large()

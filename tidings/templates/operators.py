@@ -1,0 +1,189 @@
+"""What rewritten templates call in place of Python's own operators.
+
+Each one lets a missing value through, and pays for its work before doing it.
+"""
+
+import operator
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any
+
+from jinja2 import pass_context
+from jinja2.runtime import Context
+from markupsafe import Markup
+
+from tidings.model.times import parse_instant
+from tidings.templates.errors import TemplateError
+from tidings.templates.scope import SCOPE, STEP, reserve, size, spend, weigh
+from tidings.templates.values import MISSING, absent, as_text, escaped, formatted, joined, replaced
+
+MAX_BITS = 4096
+
+ARITHMETIC: dict[str, Callable[[Any, Any], Any]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "//": operator.floordiv,
+    "%": operator.mod,
+    "**": operator.pow,
+}
+COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
+    "eq": operator.eq,
+    "ne": operator.ne,
+    "gt": operator.gt,
+    "gteq": operator.ge,
+    "lt": operator.lt,
+    "lteq": operator.le,
+    "in": lambda left, right: left in right,
+    "notin": lambda left, right: left not in right,
+}
+_TEXT_METHODS: dict[str, Callable[..., Any]] = {
+    name: getattr(str, name)
+    for name in (
+        *("startswith", "endswith", "lower", "upper", "title", "capitalize"),
+        *("strip", "lstrip", "rstrip", "split", "rsplit", "splitlines"),
+    )
+} | {"replace": replaced, "join": lambda text, values: joined(values, text)}
+_MAPPING_METHODS: dict[str, Callable[..., Any]] = {
+    "get": dict.get,
+    "items": lambda mapping: list(mapping.items()),
+    "keys": list,
+    "values": lambda mapping: list(mapping.values()),
+}
+METHODS = frozenset(_TEXT_METHODS | _MAPPING_METHODS)
+
+
+def kind(value: object) -> str:
+    for types, name in (
+        (str, "text"),
+        (bool, "true or false"),
+        ((int, float), "a number"),
+        ((list, tuple), "a list"),
+        (dict, "an object"),
+        (datetime, "a time"),
+    ):
+        if isinstance(value, types):
+            return name
+    return "this value"
+
+
+def _mismatch(verb: str, left: object, right: object) -> TemplateError:
+    return TemplateError(
+        f"cannot {verb} {kind(left)} and {kind(right)}; convert one with | int, | float or | string"
+    )
+
+
+def calculate(symbol: str, left: Any, right: Any) -> Any:
+    if absent(left) or absent(right):
+        return MISSING
+    if isinstance(left, str) and symbol == "%":
+        return formatted(left, right)
+    if isinstance(left, str) and isinstance(right, str) and symbol == "+":
+        return joined((left, right))
+    if isinstance(left, int) and isinstance(right, int):
+        bits = left.bit_length()
+        if (bits * right if symbol == "**" else bits + right.bit_length()) > MAX_BITS:
+            raise TemplateError("this number is too large to calculate; use smaller numbers")
+    elif symbol == "*":
+        for items, times in ((left, right), (right, left)):
+            if isinstance(items, (str, list, tuple)) and isinstance(times, int):
+                reserve(weigh(items) * times)
+    elif isinstance(left, (list, tuple)):
+        weigh((left, right))
+    try:
+        return ARITHMETIC[symbol](left, right)
+    except TypeError:
+        raise _mismatch(f"use {symbol} on", left, right) from None
+    except ZeroDivisionError:
+        raise TemplateError("this divides by zero; test the divisor first") from None
+
+
+def compare(left: Any, name: str, right: Any) -> bool:
+    if absent(left) or absent(right):
+        if name in ("eq", "ne"):
+            same = absent(left) and absent(right) and (left is None or right is None)
+            return same == (name == "eq")
+        return name == "notin"
+    if isinstance(left, (list, tuple, dict)):
+        weigh(left)
+    spend(size(right))
+    try:
+        if isinstance(left, datetime) and isinstance(right, str):
+            right = parse_instant(right)
+        elif isinstance(right, datetime) and isinstance(left, str):
+            left = parse_instant(left)
+        return COMPARISONS[name](left, right)
+    except TypeError:
+        raise _mismatch("compare", left, right) from None
+    except ValueError as error:
+        raise TemplateError(f"cannot compare a time with this text: {error}") from None
+
+
+# Taking the context also stops Jinja from evaluating a constant while it compiles.
+@pass_context
+def _print(_: Context, value: object, label: str) -> str:
+    if absent(value) and not SCOPE.get().blank:
+        raise TemplateError(f"{label} is missing or null; send it, or add | default('…')")
+    text = as_text(value)
+    reserve(len(text))
+    return Markup(escaped(text))
+
+
+def _concat(values: list[object]) -> object:
+    return MISSING if not SCOPE.get().blank and any(map(absent, values)) else joined(values)
+
+
+def _loop(items: Any) -> Any:
+    if absent(items):
+        return ()
+    if not isinstance(items, (list, tuple, dict, range, str)):
+        raise TemplateError(f"cannot loop over {kind(items)}; send a list")
+    spend(len(items) * STEP)
+    return items
+
+
+def _built(value: Any) -> Any:
+    weigh(value)
+    return value
+
+
+def _slice(value: Any, start: Any, stop: Any, step: Any) -> Any:
+    if absent(value):
+        return MISSING
+    part = value[start:stop:step]
+    spend(size(part))
+    return part
+
+
+def _after(cost: int, value: Any = None) -> Any:
+    spend(cost)
+    return value
+
+
+@pass_context
+def _method(context: Context, owner: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
+    if absent(owner):
+        return MISSING
+    methods = _TEXT_METHODS if isinstance(owner, str) else _MAPPING_METHODS
+    if not isinstance(owner, (str, dict)):
+        return context.call(context.environment.getattr(owner, name), *args, **kwargs)
+    if name not in methods:
+        raise TemplateError(f"{kind(owner)} has no method {name}()")
+    spend(size(owner))
+    result = methods[name](owner, *args, **kwargs)
+    spend(size(result))
+    return result
+
+
+# No template can spell these names, so only the rewriter reaches them.
+INTERNAL: dict[str, Callable[..., Any]] = {
+    "<print>": _print,
+    "<compare>": compare,
+    "<concat>": _concat,
+    "<loop>": _loop,
+    "<built>": _built,
+    "<slice>": _slice,
+    "<spend>": _after,
+    "<method>": _method,
+}

@@ -1,0 +1,76 @@
+"""The state of one render: who it is for, how values are escaped, and what it may still spend."""
+
+from collections.abc import Callable, Mapping
+from contextvars import ContextVar
+from dataclasses import dataclass
+from datetime import UTC, tzinfo
+
+from tidings.templates.errors import TemplateError
+
+MAX_OUTPUT = 2 * 1024 * 1024
+# One budget bounds both time and memory, with no clock, so a verdict is the same on every
+# machine. A character costs one; an operation or an item of a list costs a step.
+STEP = 32
+BUDGET = 1_000_000 * STEP
+
+Escape = Callable[[str], str]
+
+
+@dataclass(slots=True)
+class Scope:
+    locale: str = "en"
+    zone: tzinfo = UTC
+    blank: bool = False
+    sms: bool = False
+    # Whether the text being rendered was written for `locale`, rather than fallen back to.
+    translated: bool = True
+    escape: Escape | None = None
+    budget: int = BUDGET
+
+
+SCOPE: ContextVar[Scope] = ContextVar("template_scope")
+
+
+def spend(cost: int) -> None:
+    scope = SCOPE.get()
+    scope.budget -= max(cost, 0)
+    if scope.budget < 0:
+        raise TemplateError("this does too much work; loop over fewer items or build less text")
+
+
+def reserve(length: int) -> None:
+    """Pay for text before it is built."""
+    if length > MAX_OUTPUT:
+        raise too_large()
+    spend(length)
+
+
+def too_large() -> TemplateError:
+    return TemplateError("the message would be over 2 MiB; print less, or use truncate")
+
+
+def size(value: object) -> int:
+    """The cost of passing over a value once, without looking inside its items."""
+    if isinstance(value, str):
+        return len(value)
+    if isinstance(value, (list, tuple, dict, range)):
+        return len(value) * STEP
+    return 0
+
+
+def weigh(value: object) -> int:
+    """Pay for everything inside a value, and return the cost.
+
+    A list can hold the same large value many times over, so its length says too little.
+    """
+    total, pending = 0, [value]
+    while pending:
+        each = pending.pop()
+        cost = size(each) + (each.bit_length() // 3 if isinstance(each, int) else 1)
+        spend(cost)
+        total += cost
+        if isinstance(each, (list, tuple)):
+            pending.extend(each)
+        elif isinstance(each, Mapping):
+            pending.extend(each.items())
+    return total

@@ -1,0 +1,130 @@
+"""One entry of the config's `templates` section."""
+
+import re
+from typing import Annotated, Literal, Self
+
+from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
+
+from tidings.model.fields import Model, OneOrMany
+from tidings.templates.localized import fallbacks
+
+_LOCALE = re.compile(r"[A-Za-z]{2,3}([-_][A-Za-z0-9]{2,8}){0,3}")
+_HEADER = re.compile(r"[!-9;-~]{1,76}")
+_RESERVED_HEADER = re.compile(
+    r"subject|from|sender|to|cc|bcc|reply-to|date|message-id|mime-version|content-type"
+    r"|content-transfer-encoding|list-unsubscribe(-post)?",
+    re.IGNORECASE,
+)
+
+# Each thing a template can set, and the keys that set it.
+SPELLINGS = {
+    "title": ("title", "title_file", "subject", "subject_file"),
+    "body": ("body", "body_file", "text", "text_file"),
+    "url": ("url",),
+    "html": ("html", "html_file"),
+    "layout": ("layout",),
+    "from": ("sender",),
+    "reply_to": ("reply_to",),
+    "button": ("button",),
+    "unsubscribe_label": ("unsubscribe_label",),
+    "preferences_label": ("preferences_label",),
+}
+
+
+def _source(value: object) -> object:
+    if isinstance(value, dict):
+        raise ValueError('put quotes around text that starts with "{{", or that holds ": "')
+    return str(value) if type(value) is int else value
+
+
+Source = Annotated[str, BeforeValidator(_source, json_schema_input_type=str | int)]
+
+
+class Fields(Model):
+    """What every channel shows."""
+
+    title: Source | None = None
+    title_file: str | None = None
+    body: Source | None = None
+    body_file: str | None = None
+    url: Source | None = None
+    format: Literal["text", "markdown"] | None = None
+
+    @model_validator(mode="after")
+    def _one_spelling_each(self) -> Self:
+        for keys in SPELLINGS.values():
+            given = [key for key in keys if getattr(self, key, None) is not None]
+            if len(given) > 1:
+                raise ValueError(f"{given[0]} and {given[1]} set the same thing; keep one")
+        return self
+
+
+class EmailFields(Fields):
+    model_config = ConfigDict(serialize_by_alias=True)
+
+    subject: Source | None = None
+    subject_file: str | None = None
+    text: Source | None = None
+    text_file: str | None = None
+    html: Source | None = None
+    html_file: str | None = None
+    layout: str | None = None
+    button: Source | None = None
+    unsubscribe_label: Source | None = None
+    preferences_label: Source | None = None
+    sender: Source | None = Field(None, alias="from")
+    reply_to: Source | None = None
+    cc: OneOrMany[Source] | None = None
+    bcc: OneOrMany[Source] | None = None
+    headers: dict[str, Source] = {}
+
+    @field_validator("cc", "bcc")
+    @classmethod
+    def _split_typed_lists(cls, entries: tuple[str, ...] | None) -> tuple[str, ...] | None:
+        # Split before rendering, so that a comma in the data never adds an address.
+        addresses: list[str] = []
+        for entry in entries or ():
+            parts = [part.strip() for part in entry.split(",")]
+            listed = "{" not in entry and all("@" in part for part in parts)
+            addresses += parts if listed else [entry]
+        return None if entries is None else tuple(addresses)
+
+    @field_validator("headers")
+    @classmethod
+    def _own_headers_only(cls, headers: dict[str, str]) -> dict[str, str]:
+        for name in headers:
+            if not _HEADER.fullmatch(name):
+                raise ValueError(f"{name!r} is not a header name; write one such as X-Order-Id")
+            if _RESERVED_HEADER.fullmatch(name):
+                raise ValueError(
+                    f"Tidings writes {name} itself; remove it, or set subject, from, reply_to, "
+                    "cc or bcc beside headers"
+                )
+        return headers
+
+
+class Translation(Fields):
+    """A template in one language, with what differs by channel."""
+
+    email: EmailFields | None = None
+    sms: Fields | None = None
+    push: Fields | None = None
+    chat: Fields | None = None
+    webhook: Fields | None = None
+    inbox: Fields | None = None
+
+
+class TemplateSpec(Translation):
+    locales: dict[str, Translation] = {}
+    track_links: bool = False
+
+    @field_validator("locales")
+    @classmethod
+    def _distinct_locales(cls, locales: dict[str, Translation]) -> dict[str, Translation]:
+        seen: dict[str, str] = {}
+        for tag in locales:
+            if not _LOCALE.fullmatch(tag):
+                raise ValueError(f"{tag!r} is not a locale; write one such as de or de-AT")
+            if (first := seen.setdefault(fallbacks(tag)[0], tag)) != tag:
+                raise ValueError(f"{first} and {tag} are the same locale; keep one")
+        return locales

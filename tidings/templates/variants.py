@@ -1,0 +1,102 @@
+"""Finds the source of each field, for one channel in one locale."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from tidings.model.delivery import Channel
+from tidings.templates.localized import fallbacks
+from tidings.templates.spec import SPELLINGS, EmailFields, Fields, TemplateSpec, Translation
+
+Path = tuple[str | int, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    """One field as written. `text` is a file's name if `is_file`."""
+
+    path: Path
+    text: str
+    is_file: bool = False
+
+    @property
+    def translated(self) -> bool:
+        return self.path[1] == "locales"
+
+    @property
+    def for_chat(self) -> bool:
+        return self.path[1:][-2:-1] == ("chat",)
+
+
+@dataclass(frozen=True, slots=True)
+class Variant:
+    fields: dict[str, Source]
+    cc: tuple[Source, ...]
+    bcc: tuple[Source, ...]
+    headers: dict[str, Source]
+    markdown: bool
+    # The locale that the wording was written for; None for the template's own.
+    locale: str | None
+
+
+def _layers(
+    name: str, spec: TemplateSpec, tags: Sequence[str], channels: Sequence[Channel]
+) -> Iterator[tuple[Path, Fields]]:
+    """The most specific first. The right language matters more than the right channel."""
+    translations: list[tuple[Path, Translation]] = [
+        ((name, "locales", tag), spec.locales[tag]) for tag in tags
+    ]
+    for path, translation in (*translations, ((name,), spec)):
+        for channel in channels:
+            if override := getattr(translation, channel.value):
+                yield (*path, channel.value), override
+        yield path, translation
+
+
+def _fields(path: Path, layer: Fields) -> dict[str, Source]:
+    return {
+        field: Source(
+            (*path, "from" if key == "sender" else key), text, key.endswith(("_file", "layout"))
+        )
+        for field, keys in SPELLINGS.items()
+        for key in keys
+        if (text := getattr(layer, key, None)) is not None
+    }
+
+
+def _copies(path: Path, key: str, entries: tuple[str, ...] | None) -> tuple[Source, ...]:
+    return tuple(Source((*path, key, index), text) for index, text in enumerate(entries or ()))
+
+
+def _headers(path: Path, layer: EmailFields) -> dict[str, Source]:
+    return {name: Source((*path, "headers", name), text) for name, text in layer.headers.items()}
+
+
+def sources(name: str, spec: TemplateSpec) -> Iterator[Source]:
+    """Everything written in a template, for every channel and locale."""
+    for path, layer in _layers(name, spec, list(spec.locales), list(Channel)):
+        yield from _fields(path, layer).values()
+        if isinstance(layer, EmailFields):
+            yield from _copies(path, "cc", layer.cc)
+            yield from _copies(path, "bcc", layer.bcc)
+            yield from _headers(path, layer).values()
+
+
+def resolve(name: str, spec: TemplateSpec, channel: Channel, locale: str) -> Variant:
+    written = {fallbacks(tag)[0]: tag for tag in spec.locales}
+    tags = [written[tag] for tag in fallbacks(locale) if tag in written]
+    fields: dict[str, Source] = {}
+    headers: dict[str, tuple[str, Source]] = {}
+    cc: tuple[Source, ...] = ()
+    bcc: tuple[Source, ...] = ()
+    declared = None
+    for path, layer in reversed(list(_layers(name, spec, tags, [channel]))):
+        fields |= _fields(path, layer)
+        declared = layer.format or declared
+        if isinstance(layer, EmailFields):
+            cc = cc if layer.cc is None else _copies(path, "cc", layer.cc)
+            bcc = bcc if layer.bcc is None else _copies(path, "bcc", layer.bcc)
+            headers |= {key.lower(): (key, each) for key, each in _headers(path, layer).items()}
+    body = fields.get("body")
+    implied = body is not None and body.is_file and body.text.lower().endswith(".md")
+    markdown = declared == "markdown" if declared else implied
+    return Variant(fields, cc, bcc, dict(headers.values()), markdown, tags[0] if tags else None)
