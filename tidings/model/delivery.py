@@ -82,7 +82,7 @@ class Delivery:
     run_id: UUID | None = None
     # Shared by the deliveries of one send step, which a category's cap counts once.
     step_id: UUID
-    # What only some deliveries need from their run; `rules.sending` names the keys.
+    # What only some deliveries need from their run; `rules.scene.Extra` names the keys.
     extras: dict[str, Any] = field(default_factory=dict)
 
     status: Status = Status.SCHEDULED
@@ -110,8 +110,25 @@ class Delivery:
     opened_at: datetime | None = None
     clicked_at: datetime | None = None
     history: list[dict[str, Any]] = field(default_factory=list)
-    # Statuses entered since it was loaded. The store turns them into callbacks.
+    lane: str = ""
+
+    # Changes since it was loaded, for the store to act on: the statuses entered, which become
+    # callbacks, and the time to which its timer moves.
     entered: list[Status] = field(default_factory=list)
+    wake_at: datetime | None = None
+
+    def schedule(
+        self,
+        now: datetime,
+        due_at: datetime,
+        reason: Reason | None = None,
+        detail: str | None = None,
+        **facts: object,
+    ) -> None:
+        """Wait until `due_at`, or until it expires if that is sooner."""
+        self.move(now, Status.SCHEDULED, reason, detail, due_at=format_instant(due_at), **facts)
+        self.due_at = due_at
+        self.wake_at = min(due_at, self.expires_at or due_at)
 
     def move(
         self,

@@ -1,0 +1,72 @@
+"""JSON as users send it: read strictly, so that whatever is accepted can be stored and sent."""
+
+from math import isfinite
+from typing import Any
+
+from pydantic_core import from_json, to_json
+
+from tidings.model.errors import Invalid
+from tidings.model.fields import path_of
+
+MAX_DEPTH = 64
+
+
+def parse(body: bytes | str) -> Any:
+    """Read JSON text. Follow with `check` on each item that will be stored."""
+    try:
+        text = body.removeprefix(b"\xef\xbb\xbf") if isinstance(body, bytes) else body
+        return from_json(text, allow_inf_nan=False)
+    except ValueError as error:
+        cause = str(error)
+        if "recursion" in cause:
+            raise Invalid.at("body", f"JSON may nest {MAX_DEPTH} levels at most") from None
+        if "hex escape" in cause or "surrogate" in cause:
+            cause += " (half of a surrogate pair, such as a cut emoji?)"
+        raise Invalid.at("body", f"this is not valid UTF-8 JSON: {cause}") from None
+
+
+def check(value: object, path: tuple[str | int, ...] = ()) -> None:
+    """Refuse what parses but PostgreSQL or a provider cannot take, naming where it is."""
+    if isinstance(value, dict):
+        if any("\x00" in key for key in value):
+            raise Invalid.at(path_of(path) or "body", "remove the NUL character from this key")
+        children: Any = value.items()
+    elif isinstance(value, list):
+        children = enumerate(value)
+    else:
+        return
+    if len(path) >= MAX_DEPTH:
+        raise Invalid.at(path_of(path[:3]), f"JSON may nest {MAX_DEPTH} levels at most")
+    for key, child in children:
+        kind = type(child)
+        if kind is str:
+            if "\x00" in child:
+                raise Invalid.at(path_of((*path, key)), "remove the NUL character (\\u0000)")
+        elif kind is float:
+            if not isfinite(child):
+                raise Invalid.at(path_of((*path, key)), "this number is too large; send it as text")
+        elif kind is dict or kind is list:
+            check(child, (*path, key))
+
+
+def dump(value: object) -> str:
+    return to_json(value).decode()
+
+
+def merge(stored: Any, patch: Any) -> Any:
+    """Objects merge, lists replace, and null removes (RFC 7396)."""
+    if not isinstance(patch, dict):
+        return patch
+    merged = dict(stored) if isinstance(stored, dict) else {}
+    for key, value in patch.items():
+        if value is None:
+            merged.pop(key, None)
+        else:
+            merged[key] = merge(merged.get(key), value)
+    return merged
+
+
+def storable(text: str, limit: int = 500) -> str:
+    """Text from outside, cut short and made safe to store."""
+    clean = text[:limit].encode(errors="replace").decode().replace("\x00", "")
+    return clean + "…" if len(text) > limit else clean

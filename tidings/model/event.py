@@ -1,0 +1,185 @@
+"""An event: as the application sends it, and as it is stored."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, time
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    AfterValidator,
+    Base64Bytes,
+    BeforeValidator,
+    Field,
+    PlainValidator,
+    StringConstraints,
+    WithJsonSchema,
+    model_validator,
+)
+
+from tidings.model import documents, times
+from tidings.model.delivery import Priority
+from tidings.model.errors import FieldError, Invalid
+from tidings.model.fields import Duration, Id, Instant, Model, OneOrMany, RateField, validate
+from tidings.model.recipient import ADDRESS_FIELDS, InlineRecipient, Target
+
+MAX_EVENT_BYTES = 2**20
+MAX_ATTACHMENT_BYTES = 10 * 2**20
+MAX_BATCH_ITEMS = 1000
+MAX_BATCH_BYTES = 16 * 2**20
+MAX_TARGETS = 1000
+
+_LOCAL = re.compile(r"(\d{4}-\d\d-\d\d)[Tt ](.+)")
+
+
+def parse_local(text: str) -> datetime | time:
+    """A `send_at_local`: a wall-clock date and time, or a time of day."""
+    try:
+        if dated := _LOCAL.fullmatch(text.strip()):
+            day = datetime.fromisoformat(dated[1])
+            if not 1900 <= day.year <= 9000:
+                raise ValueError
+            return datetime.combine(day, times.parse_wall_time(dated[2]))
+        return times.parse_wall_time(text)
+    except ValueError:
+        raise ValueError(
+            "write a time without an offset, as 2027-01-05T09:00 or 09:00; "
+            "for one instant everywhere, use send_at"
+        ) from None
+
+
+def _checked_local(text: str) -> str:
+    parse_local(text)
+    return text.strip()
+
+
+def _send_at(text: object) -> datetime:
+    return times.parse_instant(text, hint=", or use send_at_local for each recipient's own zone")
+
+
+def _inline(value: object) -> object:
+    return {"id": value} if type(value) in (str, int) else value
+
+
+def _identified(inline: InlineRecipient) -> InlineRecipient:
+    if inline.id is None:
+        held = [
+            name for name in ADDRESS_FIELDS for part in (inline, inline.address)
+            if getattr(part, name, None)
+        ]  # fmt: skip
+        if len(held) != 1:
+            raise ValueError("give an id, or exactly one address such as an email or a phone")
+    return inline
+
+
+SendAt = Annotated[
+    datetime, PlainValidator(_send_at), WithJsonSchema({"type": "string", "format": "date-time"})
+]
+_To = Annotated[
+    InlineRecipient,
+    AfterValidator(_identified),
+    BeforeValidator(_inline, json_schema_input_type=InlineRecipient | str | int),
+]
+_Line = Annotated[str, StringConstraints(min_length=1, max_length=255, pattern=r"^[^\x00-\x1f]+$")]
+
+
+class AttachmentIn(Model):
+    filename: _Line
+    content_type: Annotated[
+        str, StringConstraints(max_length=255, pattern=r"^[A-Za-z0-9.+_-]+/[ -~]+$")
+    ] = "application/octet-stream"
+    content: Base64Bytes
+
+
+class EventIn(Model):
+    id: Id | None = None
+    type: _Line
+    to: Annotated[OneOrMany[_To], Field(max_length=MAX_TARGETS)] | None = None
+    key: Id | None = None
+    data: dict[str, Any] | None = None
+    topic: Id | None = None
+    exclude: Annotated[list[Id], Field(max_length=10_000)] | None = None
+    rate: RateField | None = None
+    spread: Duration | None = None
+    send_at: SendAt | None = None
+    delay: Duration | None = None
+    send_at_local: Annotated[str, AfterValidator(_checked_local)] | None = None
+    expires_at: Instant | None = None
+    attachments: Annotated[list[AttachmentIn], Field(max_length=100)] | None = None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.topic is None:
+            if not self.to:
+                raise Invalid.at("to", "name at least one recipient, or give a topic")
+            for name in ("exclude", "rate", "spread"):
+                if getattr(self, name) is not None:
+                    raise Invalid.at(name, "this only applies with a topic")
+        elif self.to is not None:
+            raise Invalid.at("topic", "give either to or topic, not both")
+        elif self.rate is not None and self.spread is not None:
+            raise Invalid.at("spread", "give either rate or spread, not both")
+        if (self.send_at, self.delay, self.send_at_local).count(None) < 2:
+            name = "send_at" if self.send_at else "delay"
+            raise Invalid.at(name, "give only one of send_at, delay and send_at_local")
+        return self
+
+    def due_at(self, now: datetime) -> datetime:
+        """When planning starts. A broadcast in local time works out each person's time then."""
+        return now + self.delay if self.delay else max(self.send_at or now, now)
+
+    def targets(self) -> list[Target]:
+        """Each recipient once, in order."""
+        found: dict[str, Target] = {}
+        for inline in self.to or ():
+            overlay = inline.patch() if inline.id is None else {}
+            if inline.address:
+                overlay |= inline.address.model_dump(mode="json", exclude_none=True)
+            target = Target(inline.id, documents.merge({}, overlay) if overlay else None)
+            found.setdefault(target.subject + str(overlay if inline.id else ""), target)
+        return list(found.values())
+
+    def fanout(self) -> dict[str, Any] | None:
+        """What makes this a broadcast, as it is stored."""
+        if self.topic is None and self.send_at_local is None:
+            return None
+        names = {"topic", "exclude", "rate", "spread", "send_at_local"}
+        return self.model_dump(mode="json", include=names, exclude_none=True)
+
+
+def read_event(document: object, region: str) -> EventIn:
+    """Check one event as parsed from JSON, or raise `Invalid`."""
+    documents.check(document)
+    try:
+        return validate(EventIn, document, region=region)
+    except Invalid as error:
+        if isinstance(document, dict) and not isinstance(document.get("to"), list):
+            raise Invalid(
+                FieldError(each.field.replace("to[0]", "to", 1), each.message)
+                for each in error.errors
+            ) from None
+        raise
+
+
+@dataclass(slots=True, kw_only=True)
+class Event:
+    # Its place in the order of events and cancels.
+    seq: int
+    id: str
+    type: str
+    accepted_at: datetime
+    due_at: datetime
+    key: str | None = None
+    # None once a sensitive event's data is erased.
+    data: dict[str, Any] | None = field(default_factory=dict, repr=False)
+    # Loaded for planning only: sending has no use for them.
+    targets: Sequence[Target] = ()
+    fanout: dict[str, Any] | None = None
+    expires_at: datetime | None = None
+    priority: Priority = Priority.NORMAL
+    sensitive: bool = False
+    paused: bool = False
+    cancelled: bool = False
+    # Each with `filename`, `content_type`, `size` and the `digest` of its content.
+    attachments: Sequence[dict[str, Any]] = ()
+    traceparent: str | None = None

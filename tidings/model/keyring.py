@@ -1,0 +1,68 @@
+"""Signing, sealing and keyed hashes."""
+
+import binascii
+import hashlib
+import hmac
+from base64 import urlsafe_b64decode, urlsafe_b64encode
+from collections.abc import Mapping
+from typing import Any
+
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESSIV
+
+from tidings.model import addresses, documents
+
+
+class Keyring:
+    """Keys derived from one root.
+
+    The installation's root is random and stored wrapped by `TIDINGS_SECRET_KEY`, so rotating that
+    key breaks no unsubscribe link and forgets no suppression.
+    """
+
+    def __init__(self, root: bytes) -> None:
+        self._cipher = AESSIV(hmac.digest(root, b"seal", "sha512"))
+        self._hash_key = hmac.digest(root, b"hash", "sha256")
+
+    def hash(self, purpose: str, value: bytes) -> bytes:
+        """A digest that cannot be tested against guesses without the root."""
+        return hashlib.blake2b(
+            value, key=self._hash_key, person=purpose.encode(), digest_size=16
+        ).digest()
+
+    def address_hash(self, address: str) -> bytes:
+        return self.hash("address", addresses.canonical(address).encode())
+
+    def seal(self, purpose: str, plain: bytes) -> bytes:
+        """Encrypt. Equal input seals equally, so an unchanged secret is not a write."""
+        return self._cipher.encrypt(plain, [purpose.encode()])
+
+    def open(self, purpose: str, sealed: bytes) -> bytes | None:
+        try:
+            return self._cipher.decrypt(sealed, [purpose.encode()])
+        except (InvalidTag, ValueError):
+            return None
+
+    def token(self, purpose: str, claims: object) -> str:
+        """URL-safe text that nobody else can read or forge, and that serves one purpose only."""
+        sealed = self.seal(purpose, documents.dump(claims).encode())
+        return urlsafe_b64encode(sealed).decode().rstrip("=")
+
+    def claims(self, purpose: str, token: str) -> Any | None:
+        try:
+            plain = self.open(purpose, urlsafe_b64decode(token + "=="))
+        except (binascii.Error, ValueError):
+            return None
+        return None if plain is None else documents.parse(plain)
+
+    def seal_profile(self, profile: Mapping[str, Any]) -> Mapping[str, Any]:
+        """A profile or patch with its webhook secrets sealed, as it is stored."""
+        webhook = profile.get("webhook")
+        if not webhook or not webhook.get("secrets"):
+            return profile
+        sealed = [self.token("webhook", secret) for secret in webhook["secrets"]]
+        return {**profile, "webhook": webhook | {"secrets": sealed}}
+
+    def webhook_secrets(self, profile: Mapping[str, Any]) -> list[str]:
+        sealed = (profile.get("webhook") or {}).get("secrets") or ()
+        return [secret for each in sealed if (secret := self.claims("webhook", each))]

@@ -1,0 +1,70 @@
+"""Lanes: who does a timer's work, and how a timer's id names that work."""
+
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from functools import lru_cache
+from uuid import UUID
+
+from tidings.model.delivery import Channel, Priority
+
+
+class Work(StrEnum):
+    """Work that stays with the scheduler role. The comment says what the timer's id is."""
+
+    PLAN = "plan"  # `event_timer(seq)`
+    RUN = "run"  # The run's id.
+    DIGEST = "digest"  # The digest's id.
+    FALLBACK = "fallback"  # `beside(delivery id, FALLBACK)`
+    FANOUT = "fanout"  # The broadcast's or chunk's id.
+    SCHEDULE = "schedule"  # The schedule's timer id.
+    SWEEP = "sweep"  # The sweep's id.
+    SCRUB = "scrub"  # `beside(event_timer(seq), SCRUB)`
+    RECEIPT = "receipt"  # The stored receipt's id.
+    LOOK_UP = "look_up"  # `beside(delivery id, LOOK_UP)`
+    CALLBACK = "callback"  # The callback's id.
+    CHORE = "chore"  # A fixed id for each recurring chore.
+
+    def lane(self, priority: Priority = Priority.NORMAL) -> str:
+        return f"{self}.{priority}"
+
+
+_MASKS = {Work.FALLBACK: 1 << 64, Work.LOOK_UP: 2 << 64, Work.SCRUB: 3 << 64}
+
+
+def event_timer(seq: int) -> UUID:
+    return UUID(int=seq)
+
+
+def beside(id: UUID, work: Work) -> UUID:
+    """The id of a second timer about the same thing. Applying it again gives `id` back."""
+    return UUID(int=id.int ^ _MASKS[work])
+
+
+@dataclass(frozen=True, slots=True)
+class SendLane:
+    """A lane of deliveries, named `CHANNEL.PRIORITY[.ROUTE][@HOST]`."""
+
+    channel: Channel
+    priority: Priority
+    # The providers to try, where they are not just the channel's own list.
+    route: tuple[str, ...] = ()
+    # Set for work moved aside because its host was saturated.
+    host: str | None = None
+
+    def __str__(self) -> str:
+        route = "." + "+".join(self.route) if self.route else ""
+        return f"{self.channel}.{self.priority}{route}" + (f"@{self.host}" if self.host else "")
+
+    def at(self, host: str | None) -> "SendLane":
+        return replace(self, host=host)
+
+
+@lru_cache(maxsize=4096)
+def send_lane(name: str) -> SendLane | None:
+    """The send lane of that name; None for any other lane."""
+    main, _, host = name.partition("@")
+    channel, priority, *route = main.split(".", 2)
+    if channel not in tuple(Channel):
+        return None
+    providers = tuple(route[0].split("+")) if route else ()
+    return SendLane(Channel(channel), Priority(priority), providers, host or None)

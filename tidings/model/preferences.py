@@ -1,0 +1,77 @@
+"""What a recipient wants to hear of, and when."""
+
+from datetime import timedelta
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, PlainValidator, StrictBool, model_validator
+
+from tidings.model.delivery import Channel
+from tidings.model.fields import Duration, Id, Instant, Model, OneOrMany, WallTime, validate
+
+_WEEK = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+DAYS = tuple(day[:3] for day in _WEEK)
+
+
+def _short_day(text: object) -> object:
+    name = str(text).strip().lower()
+    return name[:3] if len(name) >= 3 and any(day.startswith(name) for day in _WEEK) else text
+
+
+Day = Annotated[
+    Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun"], BeforeValidator(_short_day)
+]
+
+
+class QuietWindow(Model):
+    start: WallTime
+    end: WallTime
+    # The days on which the window starts.
+    days: OneOrMany[Day] | None = None
+    channels: OneOrMany[Channel] = (Channel.EMAIL, Channel.SMS, Channel.PUSH, Channel.CHAT)
+    spread: Duration = timedelta(0)
+
+    @model_validator(mode="after")
+    def _ends(self) -> Self:
+        if self.start == self.end and (self.days is None or len(set(self.days)) == 7):
+            raise ValueError("start and end are equal, so this would never end; change one")
+        return self
+
+
+QuietHours = Annotated[OneOrMany[QuietWindow], Field(max_length=50)]
+
+
+def _choice(value: object) -> bool | dict[str, bool]:
+    if isinstance(value, bool):
+        return value
+    if isinstance(value, dict):
+        by_channel = {name: wanted for name, wanted in value.items() if wanted is not None}
+        if set(by_channel) <= set(Channel) and all(type(v) is bool for v in by_channel.values()):
+            return by_channel
+    raise ValueError(f"write true, false, or one of these for each channel ({', '.join(Channel)})")
+
+
+Choice = Annotated[
+    bool | dict[str, bool],
+    PlainValidator(_choice, json_schema_input_type=bool | dict[Channel, bool | None]),
+]
+
+
+class Preferences(Model):
+    channels: dict[Channel, StrictBool] = Field(default_factory=dict)
+    categories: dict[Id, Choice] = Field(default_factory=dict)
+    quiet_hours: QuietHours | None = None
+    paused_until: Instant | None = None
+    options: dict[str, Any] = Field(default_factory=dict)
+
+
+NO_PREFERENCES = Preferences()
+
+
+def clean_preferences(document: object) -> dict[str, Any]:
+    """Check whole preferences and give them as they are stored, or raise `Invalid`."""
+    preferences = validate(Preferences, document)
+    stored = preferences.model_dump(mode="json", exclude_unset=True, exclude_none=True)
+    # One window stays an object, so that a later patch can merge into it.
+    if isinstance(document, dict) and isinstance(document.get("quiet_hours"), dict):
+        stored["quiet_hours"] = stored["quiet_hours"][0]
+    return stored

@@ -1,0 +1,117 @@
+"""A recipient: the profile as users send it, and as the rules see it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, ValidationInfo
+
+from tidings.model import addresses
+from tidings.model.fields import Id, Model, Name, OneOrMany, ZoneName
+from tidings.model.preferences import NO_PREFERENCES, Preferences
+
+ADDRESS_FIELDS = ("email", "phone", "webhook", "chat", "devices")
+
+
+def _phone(text: str | None, info: ValidationInfo) -> str | None:
+    return text and addresses.parse_phone(text, (info.context or {}).get("region", "US"))
+
+
+def _blank_is_absent(value: object) -> object:
+    return None if isinstance(value, str) and not value.strip() else value
+
+
+def _as_text(value: object) -> object:
+    return str(value) if type(value) is int and abs(value) < 10**20 else value
+
+
+_Blank = BeforeValidator(_blank_is_absent)
+_Token = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1, max_length=2048),
+    BeforeValidator(_as_text),
+]
+
+
+class WebhookAddress(Model):
+    url: Annotated[str, AfterValidator(addresses.parse_url)] | None = None
+    secrets: Annotated[OneOrMany[_Token], Field(max_length=5)] | None = None
+
+
+class Device(Model):
+    # A provider's name in the config, or its type.
+    provider: Name
+    # For Web Push, the subscription's endpoint.
+    token: _Token
+    keys: dict[str, _Token] | None = None
+
+
+class Addresses(Model):
+    email: Annotated[Annotated[str, AfterValidator(addresses.parse_email)] | None, _Blank] = None
+    phone: Annotated[str | None, _Blank, BeforeValidator(_as_text), AfterValidator(_phone)] = None
+    webhook: WebhookAddress | None = None
+    # By a provider's name in the config, or its type.
+    chat: dict[Name, _Token | None] | None = None
+    devices: Annotated[list[Device], Field(max_length=100)] | None = None
+
+
+class Profile(Addresses):
+    """Validate with `region=` in the context, for phone numbers without a country code."""
+
+    name: Annotated[str, StringConstraints(max_length=255)] | None = None
+    timezone: Annotated[ZoneName | None, _Blank] = None
+    locale: Annotated[Annotated[str, AfterValidator(addresses.parse_locale)] | None, _Blank] = None
+    attributes: dict[str, Any] | None = None
+
+    def patch(self) -> dict[str, Any]:
+        """The profile fields that were given, as a merge patch."""
+        given = self.model_fields_set & _PROFILE_FIELDS
+        return self.model_dump(mode="json", include=given, exclude_unset=True) if given else {}
+
+
+_PROFILE_FIELDS = frozenset(Profile.model_fields)
+
+
+class InlineRecipient(Profile):
+    """An entry of an event's `to`."""
+
+    id: Id | None = None
+    address: Addresses | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """Whom one event is for: a recipient's id, and profile fields that hold for it alone."""
+
+    id: str | None
+    overlay: Mapping[str, Any] | None = None
+
+    def to_json(self) -> object:
+        return {"id": self.id, "overlay": self.overlay} if self.overlay else self.id
+
+    @classmethod
+    def from_json(cls, stored: Any) -> "Target":
+        return cls(stored) if isinstance(stored, str) else cls(stored["id"], stored["overlay"])
+
+    @property
+    def subject(self) -> str:
+        """Who this is for caps, digests and dedupe: the id, else the one address."""
+        if self.id is not None or not self.overlay:
+            return self.id or ""
+        address = next(self.overlay[name] for name in ADDRESS_FIELDS if self.overlay.get(name))
+        return "\x1f" + addresses.canonical(str(address))
+
+
+@dataclass(frozen=True, slots=True)
+class Recipient:
+    id: str | None
+    profile: Mapping[str, Any] = field(default_factory=dict)
+    preferences: Preferences = field(default_factory=lambda: NO_PREFERENCES)
+
+    @classmethod
+    def of(cls, target: Target, stored: Mapping[str, "Recipient"]) -> "Recipient":
+        """The target as it is now. An unknown id is a recipient with no addresses."""
+        known = stored.get(target.id or "") or cls(target.id)
+        if not target.overlay:
+            return known
+        return cls(target.id, {**known.profile, **target.overlay}, known.preferences)

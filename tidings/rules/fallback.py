@@ -1,0 +1,94 @@
+"""`send_first`: the first channel that works, then the next when it does not."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from tidings.model.delivery import PENDING, Channel, Delivery, Reason, Status
+from tidings.model.durations import format_duration
+from tidings.rules.fanning import copy_of, fan_out
+from tidings.rules.scene import Extra, Scene
+
+_RECHECK = timedelta(seconds=1)
+_KEPT = (Extra.WHEN, Extra.POSITION, Extra.OVERLAY, Extra.DIGEST)
+
+
+@dataclass(frozen=True, slots=True)
+class Fall:
+    """Move on to the next channel now."""
+
+
+def first_of(
+    draft: Delivery, channels: Sequence[Channel], after: timedelta, scene: Scene, now: datetime
+) -> list[Delivery]:
+    """Deliveries on the first usable channel, after a skipped one for each that was not."""
+    deliveries: list[Delivery] = []
+    for place, channel in enumerate(channels, start=1):
+        attempt = copy_of(draft, channel)
+        attempt.channel = channel
+        made = fan_out(attempt, scene, now)
+        deliveries += made
+        if not all(map(_let_down, made)):
+            for delivery in made:
+                if delivery.status in PENDING and channels[place:]:
+                    rest = {"channels": channels[place:], "after": after.total_seconds()}
+                    delivery.extras[Extra.FALLBACK] = rest
+            break
+    return deliveries
+
+
+def patience(delivery: Delivery) -> timedelta:
+    return timedelta(seconds=delivery.extras[Extra.FALLBACK]["after"])
+
+
+def _let_down(delivery: Delivery) -> bool:
+    if delivery.status is Status.SKIPPED:
+        return delivery.reason not in (Reason.CONDITION, Reason.CAPPED, Reason.DUPLICATE)
+    return delivery.status in (Status.FAILED, Status.DEAD, Status.UNKNOWN)
+
+
+def judge(siblings: Sequence[Delivery], now: datetime) -> Fall | datetime | None:
+    """What to do about one step's deliveries on one channel: fall, look again then, or nothing."""
+    if not siblings or any(d.status not in PENDING and not _let_down(d) for d in siblings):
+        return None
+    # A call in flight cannot be cancelled, so its result is awaited.
+    checks = [
+        max(d.ready_at + patience(d), now + _RECHECK if d.status is Status.SENDING else now)
+        for d in siblings
+        if d.status in PENDING
+    ]
+    latest = max(checks, default=now)
+    return latest if latest > now else Fall()
+
+
+def fall(siblings: Sequence[Delivery], scene: Scene, now: datetime) -> list[Delivery]:
+    """Cancel the siblings that are unsent, and give the next channel's deliveries."""
+    first = siblings[0]
+    after = patience(first)
+    channels = [Channel(name) for name in first.extras[Extra.FALLBACK]["channels"]]
+    for delivery in siblings:
+        del delivery.extras[Extra.FALLBACK]
+        if delivery.status in PENDING:
+            detail = (
+                f"Still unsent after {format_duration(after)}, so {channels[0]} is tried instead."
+            )
+            delivery.move(now, Status.CANCELLED, None, detail)
+    draft = Delivery(
+        id=first.id,
+        event_seq=first.event_seq,
+        recipient=first.recipient,
+        rule=first.rule,
+        category=first.category,
+        channel=channels[0],
+        priority=first.priority,
+        template=first.template,
+        run_id=first.run_id,
+        step_id=first.step_id,
+        extras={key: first.extras[key] for key in _KEPT if key in first.extras},
+        due_at=now,
+        ready_at=now,
+        expires_at=first.expires_at,
+        updated_at=now,
+        config_version=scene.rules.version,
+    )
+    return first_of(draft, channels, after, scene, now)

@@ -1,0 +1,211 @@
+"""Starting runs, and taking them through their steps until they end or must wait."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, date, datetime, time
+
+from tidings.model import documents, times
+from tidings.model.delivery import Channel, Delivery, Reason, Status
+from tidings.model.durations import TEN_YEARS, format_duration
+from tidings.model.event import parse_local
+from tidings.model.ids import derived_id, digest
+from tidings.model.recipient import Target
+from tidings.model.run import Decision, Run, Why
+from tidings.rules import fallback
+from tidings.rules.fanning import fan_out
+from tidings.rules.scene import Extra, Scene
+from tidings.rules.steps import DigestSpec, Rule, Step, Wait, thaw
+from tidings.templates.errors import TemplateError
+from tidings.templates.expression import Expression
+
+
+@dataclass(frozen=True, slots=True)
+class Start:
+    run: Run
+    # For a rule with `dedupe`: the key that the run must hold, and until when it then holds it.
+    dedupe: tuple[bytes, datetime] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Sleep:
+    """The run goes on at its `due_at`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Join:
+    """The run has reached a digest step. Runs with one key share a digest."""
+
+    key: bytes
+    spec: DigestSpec
+
+
+@dataclass(slots=True)
+class Progress:
+    deliveries: list[Delivery] = field(default_factory=list)
+    decisions: list[Decision] = field(default_factory=list)
+    # None: the run has ended.
+    then: Sleep | Join | None = None
+
+
+def start(
+    name: str, rule: Rule, target: Target, scene: Scene, due_at: datetime
+) -> Start | Decision:
+    event = scene.event
+    run = Run(
+        id=derived_id(due_at, event.seq, event.id, name, target.id, target.overlay),
+        event_seq=event.seq,
+        target=target,
+        rule=name,
+        category=rule.category,
+        priority=scene.rules.category(rule.category).priority,
+        steps=rule.frozen_steps,
+        due_at=due_at,
+    )
+    try:
+        if rule.when and not rule.when.test(scene.context()):
+            detail = f"The rule's condition is false: {rule.when.source}"
+            return Decision.on(run, Why.CONDITION, detail)
+        if rule.dedupe is None:
+            return Start(run)
+        value = _value(rule.dedupe.key, scene)
+        # Events that lack the key are not the same event.
+        if rule.dedupe.key and value is None:
+            return Start(run)
+        return Start(run, (digest(name, target.subject, value), due_at + rule.dedupe.window))
+    except TemplateError as error:
+        return failed(run, error)
+
+
+def failed(run: Run, error: TemplateError) -> Decision:
+    return Decision.on(
+        run, Why.EXPRESSION_ERROR, documents.storable(f"An expression failed: {error}")
+    )
+
+
+def as_duplicate(run: Run, scene: Scene, holder: str, now: datetime) -> Progress:
+    """End a run whose dedupe key is held by the event with the id `holder`."""
+    detail = f"It repeats event {holder} within the rule's dedupe window."
+    progress = Progress(decisions=[Decision.on(run, Why.DUPLICATE, detail)])
+    if step := next((step for step in thaw(run.steps) if step.channels), None):
+        for channel in step.send or step.channels[:1]:
+            skipped = _draft(run, step, scene, channel, now)
+            skipped.move(now, Status.SKIPPED, Reason.DUPLICATE, detail)
+            progress.deliveries.append(skipped)
+    return progress
+
+
+def advance(run: Run, scene: Scene, now: datetime) -> Progress:
+    """Do the steps that are due, moving `run` along."""
+    steps, progress = thaw(run.steps), Progress()
+    try:
+        while run.position < len(steps) and progress.then is None:
+            step = steps[run.position]
+            if step.channels:
+                _check(step, scene)
+                progress.deliveries += _send(run, step, scene, now)
+            elif step.when and not step.when.test(scene.step_context()):
+                detail = f"Step {run.position + 1} was passed over: {step.when.source} is false."
+                progress.decisions.append(Decision.on(run, Why.CONDITION, detail))
+            elif step.digest:
+                by = _value(step.digest.by, scene)
+                key = digest(run.rule, run.position, run.target.subject, by)
+                progress.then = Join(key, step.digest)
+                break
+            elif step.wait:
+                _wait(run, steps, step.wait, scene, now, progress)
+            run.position += 1
+    except TemplateError as error:
+        progress.decisions.append(failed(run, error))
+    return progress
+
+
+def _check(step: Step, scene: Scene) -> None:
+    """A condition that cannot be tested ends the run, where a false one only skips its step."""
+    if step.when:
+        step.when.test(scene.step_context())
+
+
+def _value(expression: Expression | None, scene: Scene) -> str | None:
+    """As text, so that 7 and "7" are one key."""
+    value = expression.evaluate(scene.context()) if expression else None
+    return None if value is None else str(value)
+
+
+def _wait(
+    run: Run, steps: Sequence[Step], wait: Wait, scene: Scene, now: datetime, progress: Progress
+) -> None:
+    if wait.until is None:
+        until = run.due_at + (wait.duration or wait.offset)
+    else:
+        until = _moment(wait.until, scene) + wait.offset
+        if until > now + TEN_YEARS:
+            raise TemplateError(f"{wait.until.source} is more than ten years ahead")
+        if until < run.due_at and wait.if_past == "skip":
+            late = format_duration(run.due_at.replace(microsecond=0) - until.replace(microsecond=0))
+            detail = (
+                f"The time to wait for, {times.format_instant(until)}, had passed {late} before."
+            )
+            progress.decisions.append(Decision.on(run, Why.TOO_LATE, detail))
+            while run.position + 1 < len(steps) and not steps[run.position + 1].wait:
+                run.position += 1
+            return
+    run.due_at = max(run.due_at, min(until, scene.event.expires_at or until))
+    if run.position + 1 < len(steps) and run.due_at > now:
+        progress.then = Sleep()
+
+
+def _moment(expression: Expression, scene: Scene) -> datetime:
+    """A time without an offset, or a date, is read in the recipient's zone."""
+    value, tz = expression.evaluate(scene.context()), scene.rules.zone_of(scene.recipient)
+    with suppress(ValueError):
+        return times.parse_instant(value)
+    if isinstance(value, str):
+        with suppress(ValueError, OverflowError):
+            dated = f"{date.fromisoformat(value)}T00:00" if len(value) == 10 else value
+            if not isinstance(wall := parse_local(dated), time):
+                return times.instants_of(wall, tz)[0].astimezone(UTC)
+    found = "is missing" if value is None else "is not a time"
+    raise TemplateError(f"{expression.source} {found}; send one such as 2027-01-05T09:00:00Z")
+
+
+def _send(run: Run, step: Step, scene: Scene, now: datetime) -> list[Delivery]:
+    if step.send_first:
+        draft = _draft(run, step, scene, step.send_first[0], now)
+        return fallback.first_of(draft, step.send_first, step.fallback_after, scene, now)
+    drafts = (_draft(run, step, scene, channel, now) for channel in step.channels)
+    return [delivery for draft in drafts for delivery in fan_out(draft, scene, now)]
+
+
+def _draft(run: Run, step: Step, scene: Scene, channel: Channel, now: datetime) -> Delivery:
+    category = scene.rules.category(run.category)
+    step_id = derived_id(run.due_at, run.id.int, run.position)
+    expiry = scene.event.expires_at
+    if category.ttl:
+        expiry = min(run.due_at + category.ttl, expiry or run.due_at + category.ttl)
+    alone = len(thaw(run.steps)) == 1 and not step.send_first
+    extras: dict[str, object] = {} if alone else {Extra.POSITION: run.position}
+    if step.when:
+        extras[Extra.WHEN] = step.when.source
+    if run.target.overlay:
+        extras[Extra.OVERLAY] = run.target.overlay
+    if run.digested:
+        extras[Extra.DIGEST] = {"count": run.digested.count, "seqs": run.digested.seqs}
+    return Delivery(
+        id=derived_id(run.due_at, step_id.int, channel),
+        event_seq=run.event_seq,
+        recipient=run.target.id,
+        rule=run.rule,
+        category=run.category,
+        channel=channel,
+        priority=category.priority,
+        template=step.template or run.rule,
+        run_id=None if alone else run.id,
+        step_id=step_id,
+        extras=extras,
+        due_at=run.due_at,
+        ready_at=run.due_at,
+        expires_at=expiry,
+        updated_at=now,
+        config_version=scene.rules.version,
+    )

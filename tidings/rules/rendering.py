@@ -1,0 +1,56 @@
+"""A delivery's content, from the live templates."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+
+from tidings.model.content import Content, Markup
+from tidings.model.delivery import Channel, Delivery, Reason, Status
+from tidings.model.documents import storable
+from tidings.model.links import Links
+from tidings.rules.scene import Scene
+from tidings.templates.errors import TemplateError
+
+
+@dataclass(frozen=True, slots=True)
+class Rendered:
+    content: Content
+    # Set for email that must carry the one-click headers.
+    unsubscribe_url: str | None
+
+
+def render(
+    delivery: Delivery,
+    scene: Scene,
+    address: str,
+    links: Links,
+    now: datetime,
+    markup: Markup | None = None,
+    shorten: Callable[[str], str] | None = None,
+) -> Rendered | None:
+    """None if the template fails, which kills this one delivery."""
+    rules, recipient = scene.rules, scene.recipient
+    try:
+        context = scene.context()
+        email = delivery.channel is Channel.EMAIL
+        used = rules.templates.names(delivery.template)
+        unsubscribe_url = preferences_url = None
+        if (email or "unsubscribe_url" in used) and not rules.category(delivery.category).mandatory:
+            unsubscribe_url = links.unsubscribe(delivery.category, recipient.id, address)
+        if (email or "preferences_url" in used) and recipient.id is not None:
+            preferences_url = links.preferences(recipient.id)
+        context |= {"unsubscribe_url": unsubscribe_url, "preferences_url": preferences_url}
+        content = rules.templates.render(
+            delivery.template,
+            delivery.channel,
+            context,
+            locale=rules.locale_of(recipient),
+            zone=rules.zone_of(recipient),
+            missing=rules.defaults.missing,
+            markup=markup,
+            shorten=shorten,
+        )
+    except TemplateError as error:
+        delivery.move(now, Status.DEAD, Reason.TEMPLATE_ERROR, storable(str(error)))
+        return None
+    return Rendered(content, unsubscribe_url if email else None)

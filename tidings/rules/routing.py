@@ -1,0 +1,88 @@
+"""Which providers can reach a recipient, at what address, and so in which lane."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+from tidings.model.delivery import Channel, Delivery, Priority
+from tidings.model.lanes import SendLane
+from tidings.model.recipient import Recipient
+from tidings.rules.ruleset import RuleSet
+from tidings.rules.scene import Extra
+
+# Addresses by provider, in the order in which to try them.
+Routes = dict[str, str]
+INBOX = "inbox"
+
+
+def providers_for(rules: RuleSet, category: str, channel: Channel) -> tuple[str, ...]:
+    return rules.category(category).via.get(channel) or rules.channel(channel).providers
+
+
+def devices_for(rules: RuleSet, category: str, recipient: Recipient) -> list[dict[str, str]]:
+    """The devices that a configured provider serves, each once."""
+    names = providers_for(rules, category, Channel.PUSH)
+    served = {*names, *(rules.providers[name].type for name in names)}
+    devices = {
+        device["token"]: {"provider": device["provider"], "token": device["token"]}
+        for device in recipient.profile.get("devices", ())
+        if device["provider"] in served
+    }
+    return list(devices.values())
+
+
+def device_of(delivery: Delivery, recipient: Recipient) -> Mapping[str, Any] | None:
+    """The delivery's device, if the recipient still has it."""
+    token = delivery.extras.get(Extra.DEVICE, {}).get("token")
+    return next((d for d in recipient.profile.get("devices", ()) if d["token"] == token), None)
+
+
+def routes_of(rules: RuleSet, delivery: Delivery, recipient: Recipient) -> Routes:
+    if delivery.channel is Channel.INBOX:
+        return {} if recipient.id is None else {INBOX: recipient.id}
+    names = providers_for(rules, delivery.category, delivery.channel)
+    if (preferred := delivery.extras.get(Extra.PREFER)) in names:
+        first = names.index(preferred)
+        names = names[first:] + names[:first]
+    return {
+        name: address for name in names if (address := _address(rules, name, delivery, recipient))
+    }
+
+
+def _address(rules: RuleSet, name: str, delivery: Delivery, recipient: Recipient) -> str | None:
+    provider, profile = rules.providers[name], recipient.profile
+    if provider.fixed_address:
+        return provider.fixed_address
+    address: str | None = None
+    match delivery.channel:
+        case Channel.EMAIL:
+            address = profile.get("email")
+        case Channel.SMS:
+            address = profile.get("phone")
+        case Channel.WEBHOOK:
+            address = profile.get("webhook", {}).get("url")
+        case Channel.CHAT:
+            chat = profile.get("chat", {})
+            address = chat.get(name) or chat.get(provider.type)
+        case Channel.PUSH:
+            device = device_of(delivery, recipient)
+            if device and device["provider"] in (name, provider.type):
+                address = device["token"]
+    return address
+
+
+def lane_of(rules: RuleSet, delivery: Delivery, routes: Routes) -> str:
+    route = tuple(routes)
+    plain = delivery.channel is Channel.INBOX or route == rules.channel(delivery.channel).providers
+    return _lane_name(delivery.channel, delivery.priority, () if plain else route)
+
+
+@lru_cache(maxsize=1024)
+def _lane_name(channel: Channel, priority: Priority, route: tuple[str, ...]) -> str:
+    return str(SendLane(channel, priority, route))
+
+
+def lane_providers(rules: RuleSet, lane: SendLane) -> list[str]:
+    """The providers of a lane that the config still has."""
+    names = lane.route or rules.channel(lane.channel).providers
+    return [name for name in names if name in rules.providers]

@@ -1,0 +1,187 @@
+"""May this delivery go now? Asked when it is planned, and again at the moment of sending."""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime
+from fnmatch import fnmatchcase
+
+from tidings.model import addresses
+from tidings.model.delivery import Channel, Delivery, Reason, Status
+from tidings.model.durations import format_duration
+from tidings.model.preferences import Preferences
+from tidings.model.times import format_instant
+from tidings.rules.quiet_hours import quiet_until
+from tidings.rules.routing import Routes, lane_of, providers_for, routes_of
+from tidings.rules.ruleset import RuleSet
+from tidings.rules.scene import Extra, Scene
+from tidings.rules.spec import Category
+from tidings.templates.errors import TemplateError
+from tidings.templates.expression import Expression
+
+# The scopes of a suppression, beside `category_scope`.
+ALL = "all"
+OPTIONAL = "optional"
+
+_ADDRESS_NAMES = {
+    Channel.EMAIL: "email address",
+    Channel.SMS: "phone number",
+    Channel.PUSH: "device that a configured provider serves",
+    Channel.CHAT: "chat address for a configured provider",
+    Channel.WEBHOOK: "webhook URL",
+    Channel.INBOX: "id, and so no inbox",
+}
+
+
+def category_scope(category: str) -> str:
+    return f"category:{category}"
+
+
+def review(delivery: Delivery, scene: Scene, now: datetime) -> Routes | None:
+    """The ways to send it now. Otherwise None, with the delivery ended or put off."""
+    rules = scene.rules
+    routes = routes_of(rules, delivery, scene.recipient)
+    if routes:
+        delivery.lane = lane_of(rules, delivery, routes)
+        if not delivery.attempts:
+            set_address(delivery, next(iter(routes.values())))
+    if expire(delivery, now):
+        return None
+    if objection := _objection(delivery, scene, routes):
+        delivery.move(now, Status.SKIPPED, *objection)
+        return None
+    at = max(now, delivery.due_at)
+    if hold := _hold(delivery, scene, at):
+        until, reason, detail = hold
+        # Time that the rules hold it for does not count towards giving up.
+        delivery.ready_at = delivery.ready_at + (until - at) if delivery.attempts else until
+        delivery.schedule(now, until, reason, detail)
+        return None
+    return routes
+
+
+def set_address(delivery: Delivery, address: str) -> None:
+    delivery.address = addresses.shown(address, secret_path=delivery.channel is Channel.CHAT)
+
+
+def expire(delivery: Delivery, now: datetime) -> bool:
+    if delivery.expires_at is None or delivery.expires_at > now:
+        return False
+    expiry = format_instant(delivery.expires_at)
+    waiting = f" It was waiting: {delivery.reason}." if delivery.reason else ""
+    delivery.move(
+        now, Status.EXPIRED, None, f"It was still unsent at its expiry, {expiry}.{waiting}"
+    )
+    return True
+
+
+def give_up(rules: RuleSet, delivery: Delivery, now: datetime) -> bool:
+    patience = rules.channel(delivery.channel).retry.give_up
+    if now < delivery.ready_at + patience:
+        return False
+    detail = f"It could not be sent for {format_duration(patience)}."
+    delivery.move(now, Status.DEAD, Reason.GAVE_UP, detail)
+    return True
+
+
+def cancel(delivery: Delivery, now: datetime) -> None:
+    delivery.move(now, Status.CANCELLED, None, "Its event was cancelled before it was sent.")
+
+
+def _objection(delivery: Delivery, scene: Scene, routes: Routes) -> tuple[Reason, str] | None:
+    if source := delivery.extras.get(Extra.WHEN):
+        try:
+            if not Expression(source).test(scene.step_context()):
+                return Reason.CONDITION, f"The step's condition is false: {source}"
+        except TemplateError as error:
+            return Reason.CONDITION, f"The step's condition failed: {source}: {error}"
+    category = scene.rules.category(delivery.category)
+    preferences = scene.recipient.preferences
+    if refusal := opt_out(preferences, delivery.category, category, delivery.channel):
+        return Reason.OPTED_OUT, refusal
+    if routes:
+        return None
+    if delivery.channel is Channel.INBOX or providers_for(
+        scene.rules, delivery.category, delivery.channel
+    ):
+        return Reason.NO_ADDRESS, f"The recipient has no {_ADDRESS_NAMES[delivery.channel]}."
+    return Reason.NO_ADDRESS, f"The config has no provider for {delivery.channel}."
+
+
+def opt_out(
+    preferences: Preferences, name: str, category: Category, channel: Channel
+) -> str | None:
+    """Why the preferences rule out this category on this channel, if they do."""
+    if category.mandatory:
+        return None
+    if preferences.channels.get(channel) is False:
+        return f"The recipient has turned off {channel}."
+    choice = preferences.categories.get(name)
+    wanted = choice.get(channel) if isinstance(choice, dict) else choice
+    if wanted is False:
+        return f"The recipient has turned off {name}" + (
+            "." if choice is False else f" by {channel}."
+        )
+    if category.opt_in and not wanted:
+        return f"The category {name} is opt-in, and the recipient has not turned it on."
+    return None
+
+
+def _hold(delivery: Delivery, scene: Scene, at: datetime) -> tuple[datetime, Reason, str] | None:
+    rules, preferences = scene.rules, scene.recipient.preferences
+    category = rules.category(delivery.category)
+    paused_until = preferences.paused_until
+    spared = category.mandatory or delivery.channel is Channel.INBOX
+    if paused_until and paused_until > at and not spared:
+        detail = f"The recipient has paused notifications until {format_instant(paused_until)}."
+        return paused_until, Reason.PAUSED, detail
+    own = preferences.quiet_hours
+    windows = rules.defaults.quiet_hours if own is None else own
+    if windows and category.quiet_hours == "respect":
+        tz = rules.zone_of(scene.recipient)
+        covering = [window for window in windows if delivery.channel in window.channels]
+        if until := quiet_until(covering, tz, at, delivery.id):
+            local = f"{until.astimezone(tz):%a %H:%M} in {tz.key}"
+            return until, Reason.QUIET_HOURS, f"Held for quiet hours until {local}."
+    return None
+
+
+def barred(
+    rules: RuleSet,
+    delivery: Delivery,
+    address: str,
+    suppressions: Collection[str],
+    only_to: Sequence[str],
+) -> tuple[Reason, str] | None:
+    """Why this address may not be sent to. `suppressions` holds the scopes stored for it."""
+    if delivery.channel is Channel.INBOX:
+        return None
+    if not allowed(address, only_to):
+        return Reason.NOT_ALLOWED, "The address does not match TIDINGS_ONLY_TO."
+    if ALL in suppressions:
+        return Reason.SUPPRESSED, "The address is suppressed: it bounced, said STOP or was added."
+    if suppressions and not rules.category(delivery.category).mandatory:
+        if OPTIONAL in suppressions:
+            return Reason.SUPPRESSED, "The address is suppressed after a complaint."
+        if category_scope(delivery.category) in suppressions:
+            return Reason.OPTED_OUT, f"The address has unsubscribed from {delivery.category}."
+    countries = rules.channel(delivery.channel).allowed_countries
+    if countries is not None and (country := _country(address)) not in countries:
+        return Reason.NOT_ALLOWED, f"The number's country ({country}) is not in allowed_countries."
+    return None
+
+
+def allowed(address: str, only_to: Sequence[str]) -> bool:
+    return not only_to or any(
+        fnmatchcase(addresses.canonical(address), addresses.canonical(pattern))
+        # A URL must not pass for an email address by ending like one.
+        and ("://" in address) <= ("://" in pattern or pattern == "*")
+        for pattern in only_to
+    )
+
+
+def _country(number: str) -> str:
+    import phonenumbers
+
+    try:
+        return phonenumbers.region_code_for_number(phonenumbers.parse(number)) or "unknown"
+    except phonenumbers.NumberParseException:
+        return "unknown"

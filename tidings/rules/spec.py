@@ -1,0 +1,84 @@
+"""The config's `defaults`, `categories` and `channels`."""
+
+from datetime import timedelta
+from decimal import Decimal
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from tidings.model.addresses import parse_locale
+from tidings.model.delivery import Channel, Priority
+from tidings.model.fields import Model, Name, OneOrMany, Period, ZoneName
+from tidings.model.preferences import QuietHours
+
+
+def _region(text: str) -> str:
+    from phonenumbers import SUPPORTED_REGIONS
+
+    if text.upper() not in SUPPORTED_REGIONS:
+        raise ValueError(f"{text!r} is not a country code; use ISO 3166, such as US, DE or GB")
+    return text.upper()
+
+
+Region = Annotated[str, AfterValidator(_region)]
+
+
+class Cap(Model):
+    max: int = Field(ge=1, le=10_000)
+    per: Period
+    over: Literal["defer", "skip"] = "defer"
+
+
+class Defaults(Model):
+    timezone: ZoneName = "UTC"
+    locale: Annotated[str, AfterValidator(parse_locale)] = "en"
+    region: Region = "US"
+    quiet_hours: QuietHours | None = None
+    cap: Cap | None = None
+    missing: Literal["error", "blank"] = "error"
+    retention: Period = timedelta(days=30)
+
+
+class Category(Model):
+    # What the preference page calls it, and says of it.
+    title: str | None = None
+    description: str | None = None
+    priority: Priority = Priority.NORMAL
+    mandatory: bool = False
+    opt_in: bool = False
+    quiet_hours: Literal["respect", "ignore"] = "respect"
+    ttl: Period | None = None
+    sensitive: bool = False
+    cap: Cap | None = None
+    via: dict[Channel, Annotated[OneOrMany[Name], Field(min_length=1)]] = Field(
+        default_factory=dict
+    )
+
+    @model_validator(mode="after")
+    def _possible(self) -> Self:
+        if self.mandatory and self.opt_in:
+            raise ValueError("a category cannot be both mandatory and opt_in; remove one")
+        return self
+
+
+class Retry(Model):
+    attempts: int = Field(default=8, ge=1, le=100)
+    first: Period = timedelta(seconds=30)
+    max: Period = timedelta(hours=1)
+    give_up: Period = timedelta(days=3)
+
+
+class Budget(Model):
+    amount: Decimal = Field(ge=0)
+    per: Period
+
+
+class ChannelSpec(Model):
+    # In failover order.
+    providers: OneOrMany[Name] = ()
+    retry: Retry = Retry()
+    # Unset: hold for SMS, retry for the rest.
+    on_unknown: Literal["retry", "hold"] | None = None
+    budget: Budget | None = None
+    # The only countries that SMS may go to.
+    allowed_countries: OneOrMany[Region] | None = None
