@@ -77,8 +77,15 @@ async def test_the_reference_library_verifies_the_raw_bytes(endpoint, webhook):
     assert verifies(SECRET, request)
     assert request.headers["webhook-id"] == sent.id
     assert json.loads(request.body) == {
-        **{"id": sent.id, "type": "a.b", "timestamp": "2027-01-05T09:00:00Z", "event_id": "e"},
-        **{"recipient": None, "title": "Hi", "body": "é\u2028", "url": None, "count": 1},
+        "id": sent.id,
+        "type": "a.b",
+        "timestamp": "2027-01-05T09:00:00Z",
+        "event_id": "e",
+        "recipient": None,
+        "title": "Hi",
+        "body": "é\u2028",
+        "url": None,
+        "count": 1,
         "data": data,
     }
 

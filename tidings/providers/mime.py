@@ -50,7 +50,8 @@ def to_mime(email: Email, now: datetime) -> bytes:
 def _header(name: str, value: str) -> str:
     line = f"{name}: {value}".replace("?= =?utf-8?b?", "?=\n =?utf-8?b?")
     if len(line) > 998:
-        line = "\n ".join(wrap(f"{name}: {value}", break_long_words=False, break_on_hyphens=False))
+        pieces = wrap(value, break_long_words=False, break_on_hyphens=False)
+        line = f"{name}: " + "\n ".join(pieces)
     return line + "\n"
 
 
