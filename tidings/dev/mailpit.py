@@ -1,12 +1,12 @@
 """A private Mailpit: an SMTP server that keeps what it gets and shows it in a browser."""
 
 from tidings.dev.child import Command
-from tidings.dev.packages import install
 from tidings.dev.server import HOST, Server, answers
 
 
 class Mailpit(Server):
     title = "Mailpit"
+    package = "mailpit"
 
     @property
     def url(self) -> str:
@@ -21,7 +21,7 @@ class Mailpit(Server):
     def _prepare(self) -> Command:
         return Command(
             [
-                install("mailpit") / "mailpit",
+                self._program("mailpit"),
                 f"--smtp={HOST}:{self._choose_port('smtp')}",
                 f"--listen={HOST}:{self._choose_port('web')}",
                 "--database=mail.db",

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from tidings.dev.child import Command
-from tidings.dev.packages import install, open_to_others
+from tidings.dev.packages import open_to_others
 from tidings.dev.server import HOST, Server, kept_secret, write_private
 
 _SETTINGS = {
@@ -31,6 +31,7 @@ class Postgres(Server):
     """
 
     title = "PostgreSQL"
+    package = "postgresql"
     # A fast shutdown. SIGTERM would wait for every client to leave.
     stop_signal = signal.SIGINT
 
@@ -112,7 +113,7 @@ class Postgres(Server):
         # started inside the folder, and can name it as its working directory.
         path = "/proc/self/cwd" if self._user and not open_to_others(data.parent) else str(data)
         return Command(
-            [install("postgresql") / program, *([mode] if mode else []), "-D", path, *args],
+            [self._program(program), *([mode] if mode else []), "-D", path, *args],
             cwd=data,
             env={"LC_ALL": "C"},
             user=self._user,

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from tidings.dev.child import Command
-from tidings.dev.packages import install
 from tidings.dev.server import HOST, Server, answers, kept_secret, write_private
 
 # Erlang's schedulers spin while they wait for work, which takes CPU from everything else.
@@ -17,6 +16,7 @@ class Epmd(Server):
     """Erlang's port mapper. Left to itself, Erlang would start one that never stops."""
 
     title = "Erlang's port mapper"
+    package = "rabbitmq-server"
 
     @property
     def port(self) -> int:
@@ -29,9 +29,7 @@ class Epmd(Server):
 
     def _prepare(self) -> Command:
         port = str(self._choose_port("epmd"))
-        return Command(
-            [install("rabbitmq-server") / "epmd", "-address", HOST, "-port", port], self.folder
-        )
+        return Command([self._program("epmd"), "-address", HOST, "-port", port], self.folder)
 
     def _ready(self) -> bool:
         return answers(self.port, b"\x00\x01n")
@@ -45,6 +43,7 @@ class RabbitMQ(Server):
     """
 
     title = "RabbitMQ"
+    package = "rabbitmq-server"
 
     def __init__(
         self,
@@ -127,7 +126,8 @@ class RabbitMQ(Server):
             "RABBITMQ_DIST_PORT": self._ports["distribution"],
             "RABBITMQ_CONFIG_FILE": self.folder / "rabbitmq.conf",
             "RABBITMQ_ENABLED_PLUGINS_FILE": self.folder / "enabled_plugins",
-            "RABBITMQ_MNESIA_BASE": self.folder / "data",
+            # Relative: the node hands this path to a shell, and hangs on a quote in it.
+            "RABBITMQ_MNESIA_BASE": "data",
             "RABBITMQ_LOG_BASE": self.folder,
             "RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS": _NO_SPINNING,
             "RABBITMQ_CTL_ERL_ARGS": f"{_NO_SPINNING} {_LOOPBACK_ONLY}",
@@ -135,7 +135,7 @@ class RabbitMQ(Server):
             "RUNNING_UNDER_SYSTEMD": "true",
         }
         return Command(
-            [install("rabbitmq-server") / program, *args],
+            [self._program(program), *args],
             self.folder,
             {name: str(value) for name, value in env.items()},
         )

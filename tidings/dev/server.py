@@ -13,6 +13,7 @@ from typing import ClassVar, Self, TextIO
 
 from tidings.dev.child import Child, Command, evict
 from tidings.dev.locks import holder, sign, try_lock
+from tidings.dev.packages import install
 from tidings.model.errors import Conflict, TidingsError
 
 HOST = "127.0.0.1"
@@ -25,6 +26,7 @@ _handed_out: set[int] = set()
 
 class Server(ABC):
     title: ClassVar[str]
+    package: ClassVar[str]
     stop_signal: ClassVar[signal.Signals] = signal.SIGTERM
 
     def __init__(self, folder: Path) -> None:
@@ -98,6 +100,9 @@ class Server(ABC):
                 ending = "\n".join(self.log.read_text(errors="replace").strip().splitlines()[-12:])
                 raise TidingsError(f"{self.title} did not start. {self.log} ends:\n{ending}")
             time.sleep(0.05)
+
+    def _program(self, name: str) -> Path:
+        return install(self.package) / name
 
     def _choose_port(self, name: str) -> int:
         self._ports[name] = kept_port(self.folder / f"{name}.port")
