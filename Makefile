@@ -1,0 +1,40 @@
+# The first Python that is 3.11 or newer. Name another with `make PYTHON=...`.
+PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3.11; do \
+	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null \
+	&& echo $$python && break; done)
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+
+.PHONY: run test lint format
+
+# Start everything on the example shop. ARGS go to `tidings dev`.
+run: .venv/.run
+	@exec $(BIN)/tidings dev $(ARGS)
+
+# ARGS go to pytest.
+test: .venv/.test
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 $(ARGS)
+
+lint: .venv/.test
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+	$(BIN)/lint-imports
+
+format: .venv/.test
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+$(BIN)/pip:
+	@test -n "$(PYTHON)" || { echo "Tidings needs Python 3.11 or newer on PATH." >&2; exit 1; }
+	$(PYTHON) -m venv .venv
+
+.venv/.run: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing Tidings into .venv"
+	@$(INSTALL) --editable .
+	@touch $@
+
+.venv/.test: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing Tidings and its test tools into .venv"
+	@$(INSTALL) --editable '.[test]'
+	@touch $@ .venv/.run

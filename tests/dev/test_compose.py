@@ -1,0 +1,48 @@
+import json
+import shutil
+import subprocess
+
+import pytest
+
+from tidings.dev.packages import install
+
+SECRETS = {"POSTGRES_PASSWORD": "p", "RABBITMQ_PASSWORD": "r", "TIDINGS_SECRET_KEY": "s"}
+
+
+@pytest.fixture
+def compose_config(pytestconfig, tmp_path):
+    shutil.copy(pytestconfig.rootpath / "compose.yaml", tmp_path)
+
+    def run(variables):
+        (tmp_path / ".env").write_text("".join(f"{k}={v}\n" for k, v in variables.items()))
+        return subprocess.run(
+            [install("docker-compose") / "docker-compose", "config", "--format=json"],
+            cwd=tmp_path,
+            env={"HOME": str(tmp_path)},
+            capture_output=True,
+            text=True,
+        )
+
+    return run
+
+
+def test_each_role_waits_for_the_migration_and_gets_the_providers_variables(compose_config):
+    result = compose_config({**SECRETS, "SMTP_URL": "smtps://mail.example.com"})
+
+    assert result.returncode == 0, result.stderr
+    services = json.loads(result.stdout)["services"]
+    assert services["migrate"]["depends_on"]["postgres"]["condition"] == "service_healthy"
+    assert all("healthcheck" in services[name] for name in services.keys() - {"migrate"})
+    for role in ("api", "scheduler", "worker"):
+        service = services[role]
+        assert service["command"][:3] == ["serve", "--role", role]
+        assert service["depends_on"]["migrate"]["condition"] == "service_completed_successfully"
+        assert service["environment"]["SMTP_URL"] == "smtps://mail.example.com"
+
+
+@pytest.mark.parametrize("missing", SECRETS)
+def test_no_secret_has_a_default(compose_config, missing):
+    result = compose_config({name: v for name, v in SECRETS.items() if name != missing})
+
+    assert result.returncode != 0
+    assert missing in result.stderr
