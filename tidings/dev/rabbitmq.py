@@ -1,5 +1,6 @@
 """A private RabbitMQ node, and the port mapper through which nodes find each other."""
 
+import os
 import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -134,8 +135,11 @@ class RabbitMQ(Server):
             # The start script then becomes the server, so that `pid` is the server's own.
             "RUNNING_UNDER_SYSTEMD": "true",
         }
+        # The scripts in `bin` only wrap these, and change to a folder inside the installation.
+        bin_folder = self._program(program).parent
+        env["PATH"] = f"{bin_folder}{os.pathsep}{os.environ['PATH']}"
         return Command(
-            [self._program(program), *args],
+            [bin_folder.parent / "lib/rabbitmq/sbin" / program, *args],
             self.folder,
             {name: str(value) for name, value in env.items()},
         )
