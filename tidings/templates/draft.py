@@ -8,7 +8,7 @@ from tidings.model.fields import path_of
 from tidings.templates.errors import TemplateError
 from tidings.templates.escaping import CHAT, one_line
 from tidings.templates.folder import Folder
-from tidings.templates.links import Shorten, safe_url, with_url
+from tidings.templates.links import Shorten, rewrite_links, safe_url, with_url
 from tidings.templates.markdown import Document
 from tidings.templates.scope import Escape, Scope
 from tidings.templates.variants import Source, Variant
@@ -73,4 +73,7 @@ def chat(draft: Draft, markup: Markup) -> Content:
         return escape(draft.render(source))
 
     body = draft.document().text(markup) if draft.variant.markdown else field("body")
-    return Content(title=one_line(field("title")), body=body, url=draft.url()[1])
+    title = one_line(field("title"))
+    if markup == "telegram":
+        title, body = rewrite_links(title, None), rewrite_links(body, None)
+    return Content(title=title, body=body, url=draft.url()[1])

@@ -8,7 +8,6 @@ from markupsafe import Markup
 from tidings.model.content import Content
 from tidings.templates.draft import Draft
 from tidings.templates.escaping import one_line
-from tidings.templates.folder import DEFAULT_LAYOUT
 from tidings.templates.html_text import text_of
 from tidings.templates.links import rewrite_links, with_url
 from tidings.templates.localized import fallbacks
@@ -58,8 +57,8 @@ def email(draft: Draft) -> Content:
         page = draft.render(custom, html.escape)
         message["body"] = Markup(page)
         text = text or text_of(rewrite_links(page, None))
-    if layout or not custom:
-        page = draft.render(layout or _DEFAULT, html.escape)
+    if layout:
+        page = draft.render(layout, html.escape)
     page = rewrite_links(page, draft.track)
     text = with_url(text or title, url, shown, "\n\n")
     if unsubscribe := draft.variables.get("unsubscribe_url"):
@@ -82,9 +81,6 @@ def email(draft: Draft) -> Content:
             if (value := one_line(draft.render(source)))
         },
     )
-
-
-_DEFAULT = Source(("default", "layout"), DEFAULT_LAYOUT, is_file=True)
 
 
 def _addresses(draft: Draft, sources: tuple[Source, ...]) -> tuple[str, ...]:

@@ -8,14 +8,15 @@ from functools import partial
 from typing import Any
 
 from jinja2 import pass_context
-from jinja2.defaults import DEFAULT_FILTERS, DEFAULT_TESTS
+from jinja2.filters import FILTERS as DEFAULT_FILTERS
 from jinja2.runtime import Context
+from jinja2.tests import TESTS as DEFAULT_TESTS
 from markupsafe import Markup
 
 from tidings.templates import localized
 from tidings.templates.errors import TemplateError
 from tidings.templates.operators import calculate, compare, kind
-from tidings.templates.scope import SCOPE, STEP, reserve, size, spend, weigh
+from tidings.templates.scope import SCOPE, STEP, reserve, scan, size, spend, weigh
 from tidings.templates.values import MISSING, absent, as_json, as_text, formatted, joined, replaced
 
 Filter = Callable[..., Any]
@@ -116,14 +117,16 @@ def _guarded(name: str, function: Filter) -> Filter:
         try:
             if name in _ON_TEXT:
                 args = (*args[:ahead], as_text(value), *options)
-                spend(len(args[ahead]))
+                scan(args[ahead], (*options, *kwargs.values()))
             elif name in _ON_ITEMS:
                 spend(len(value) * (4 * STEP + sum(map(weigh, (*options, *kwargs.values())))))
                 spend(sum(len(item) for item in value if isinstance(item, str)))
             elif name == "urlencode":
                 weigh(value)
             elif name in localized.FILTERS:
-                spend(50 * STEP)
+                spend(50 * STEP + size(value))
+            elif isinstance(value, str):
+                spend(len(value))
             result = function(*args, **kwargs)
             if isinstance(result, Iterator):
                 result = list(result)

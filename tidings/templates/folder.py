@@ -7,9 +7,8 @@ from importlib import resources
 from tidings.model.fields import suggest
 from tidings.templates.errors import TemplateError, TemplateProblem
 from tidings.templates.sandbox import Program, Sandbox
-from tidings.templates.variants import Source
+from tidings.templates.variants import DEFAULT_LAYOUT, Source
 
-DEFAULT_LAYOUT = "tidings/email.html"
 VARIABLES = frozenset(
     {"event", "data", "recipient", "count", "events", "unsubscribe_url", "preferences_url"}
 )

@@ -9,7 +9,9 @@ from urllib.parse import quote
 _IGNORED = re.compile(r"[\x00-\x20]+")
 _SCRIPT = ("javascript:", "vbscript:", "data:")
 _UNSAFE = re.compile(r'[\s\x00-\x1f\x7f<>"]')
-_TAG = re.compile(r"<(a|area|form|iframe|base|v:\w+)(\s[^<>]*)>", re.IGNORECASE)
+_TAG = re.compile(
+    r"""<(a|area|form|iframe|base|v:\w+)(\s(?:[^<>"']+|"[^"<]*"|'[^'<]*'|["'])*+)>""", re.IGNORECASE
+)
 _ATTRIBUTE = re.compile(r"""([^\s="']+)(?:\s*=\s*("[^"]*"|'[^']*'|[^\s"']+))?""")
 _WEB = ("http://", "https://")
 

@@ -14,7 +14,7 @@ from tidings.model.content import Markup
 from tidings.templates.errors import TemplateError
 from tidings.templates.escaping import CHAT
 from tidings.templates.links import safe_url
-from tidings.templates.scope import Escape
+from tidings.templates.scope import Escape, spend
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -117,8 +117,12 @@ class Document:
     def _filled(self, text: object) -> str:
         def value(found: re.Match[str]) -> str:
             index = int(found[1])
-            return self._values[index] if index < len(self._values) else ""
+            held = self._values[index] if index < len(self._values) else ""
+            spend(len(held))
+            return held
 
+        # A link definition or a captured block can repeat a long text for a few characters.
+        spend(len(str(text)))
         return _PLACEHOLDER.sub(value, str(text))
 
     def _html(self, node: "Node") -> str:
@@ -147,6 +151,8 @@ class Document:
         if node.type == "inline" or node.hidden:
             return inner
         style = _STYLES.get(node.tag, "") + str(node.attrs.get("style", ""))
+        if style.endswith("text-align:right"):
+            style += ";padding:8px 0 8px 12px;"
         start = f' start="{node.attrs["start"]}"' if "start" in node.attrs else ""
         attributes = f'{start} style="{style}"' if style else start
         return f"<{node.tag}{attributes}>{inner}</{node.tag}>" + ("\n" if node.block else "")

@@ -14,7 +14,7 @@ from markupsafe import Markup
 
 from tidings.model.times import parse_instant
 from tidings.templates.errors import TemplateError
-from tidings.templates.scope import SCOPE, STEP, reserve, size, spend, weigh
+from tidings.templates.scope import SCOPE, STEP, reserve, scan, size, spend, weigh
 from tidings.templates.values import MISSING, absent, as_text, escaped, formatted, joined, replaced
 
 MAX_BITS = 4096
@@ -88,7 +88,7 @@ def calculate(symbol: str, left: Any, right: Any) -> Any:
     elif symbol == "*":
         for items, times in ((left, right), (right, left)):
             if isinstance(items, (str, list, tuple)) and isinstance(times, int):
-                reserve(weigh(items) * times)
+                reserve((len(items) if isinstance(items, str) else weigh(items)) * times)
     elif isinstance(left, (list, tuple)):
         weigh((left, right))
     try:
@@ -101,10 +101,7 @@ def calculate(symbol: str, left: Any, right: Any) -> Any:
 
 def compare(left: Any, name: str, right: Any) -> bool:
     if absent(left) or absent(right):
-        if name in ("eq", "ne"):
-            same = absent(left) and absent(right) and (left is None or right is None)
-            return same == (name == "eq")
-        return name == "notin"
+        return name in ("ne", "notin")
     if isinstance(left, (list, tuple, dict)):
         weigh(left)
     spend(size(right))
@@ -170,7 +167,7 @@ def _method(context: Context, owner: Any, name: str, /, *args: Any, **kwargs: An
         return context.call(context.environment.getattr(owner, name), *args, **kwargs)
     if name not in methods:
         raise TemplateError(f"{kind(owner)} has no method {name}()")
-    spend(size(owner))
+    scan(owner, args)
     result = methods[name](owner, *args, **kwargs)
     spend(size(result))
     return result

@@ -17,6 +17,15 @@ def _call(name: str, value: nodes.Node, *args: Any) -> nodes.Filter:
     return call
 
 
+def _comparison(left: nodes.Expr, name: str, right: nodes.Expr) -> nodes.Expr:
+    # Two missing values are never equal, but `== none` asks whether one is missing.
+    for value, other in ((left, right), (right, left)):
+        if name in ("eq", "ne") and isinstance(other, nodes.Const) and other.value is None:
+            test = nodes.Test(value, "none", [], [], None, None, lineno=value.lineno)
+            return test if name == "eq" else nodes.Not(test, lineno=value.lineno)
+    return _call("compare", left, name, right)
+
+
 def _path(node: nodes.Node) -> str | None:
     if isinstance(node, nodes.Name):
         return node.name
@@ -91,7 +100,7 @@ class Rewriter(NodeTransformer):
             raise TemplateError("split this comparison in two, joined by 'and'", node.lineno)
         lefts = [node.expr, *(operand.expr for operand in node.ops)]
         first, *rest = (
-            _call("compare", left, operand.op, operand.expr)
+            _comparison(left, operand.op, operand.expr)
             for left, operand in zip(lefts, node.ops, strict=False)
         )
         return nodes.And(first, rest[0], lineno=node.lineno) if rest else first
@@ -115,13 +124,9 @@ class Rewriter(NodeTransformer):
     def visit_Call(self, node: nodes.Call) -> nodes.Node:
         self.generic_visit(node)
         if isinstance(node.node, nodes.Getattr) and node.node.attr in METHODS:
-            call = _call("method", node.node.node, node.node.attr, *node.args)
-            call.kwargs, call.dyn_args, call.dyn_kwargs = (
-                node.kwargs,
-                node.dyn_args,
-                node.dyn_kwargs,
-            )  # type: ignore[assignment]
-            return call
+            args = [nodes.Const(node.node.attr), *node.args]
+            more = (node.kwargs, node.dyn_args, node.dyn_kwargs)
+            return nodes.Filter(node.node.node, "<method>", args, *more, lineno=node.lineno)
         return node
 
     def visit_ScopedEvalContextModifier(self, node: nodes.Node) -> nodes.Node:

@@ -20,7 +20,7 @@ from tidings.templates.errors import TemplateError
 from tidings.templates.filters import FILTERS, TESTS
 from tidings.templates.operators import ARITHMETIC, INTERNAL, METHODS, calculate
 from tidings.templates.rewrite import Rewriter
-from tidings.templates.scope import MAX_OUTPUT, STEP, size, spend, too_large
+from tidings.templates.scope import MAX_OUTPUT, STEP, size, spend, too_large, weigh
 from tidings.templates.values import MISSING, absent
 
 MAX_SOURCE = 512 * 1024
@@ -163,13 +163,15 @@ class Sandbox(ImmutableSandboxedEnvironment):
             return obj.get(argument, obj.get(str(argument), MISSING))
         return MISSING
 
-    def call(self, context: Context, callee: Any, /, *args: Any, **kwargs: Any) -> Any:  # type: ignore[override]
+    def call(self, context: Context, callee: Any, /, *args: Any, **kwargs: Any) -> Any:
         if isinstance(callee, Undefined) or not callable(callee):
             raise TemplateError(
                 "this cannot be called: data is read-only; use a filter, a macro or one of "
                 + ", ".join(sorted(METHODS))
             )
         spend(20 * STEP + sum(map(size, args)))
+        # Passing `varargs` on twice would double it without building any list.
+        weigh([arg for arg in args if isinstance(arg, tuple)])
         return super().call(context, callee, *args, **kwargs)
 
     def call_binop(self, context: Context, operator: str, left: Any, right: Any) -> Any:

@@ -58,6 +58,11 @@ def size(value: object) -> int:
     return 0
 
 
+def scan(value: object, arguments: tuple[object, ...]) -> None:
+    """Pay for a pass over `value` that may look through the text `arguments` at each item."""
+    spend(size(value) * (1 + sum(len(each) for each in arguments if isinstance(each, str)) // 1024))
+
+
 def weigh(value: object) -> int:
     """Pay for everything inside a value, and return the cost.
 

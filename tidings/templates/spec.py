@@ -76,7 +76,7 @@ class EmailFields(Fields):
     reply_to: Source | None = None
     cc: OneOrMany[Source] | None = None
     bcc: OneOrMany[Source] | None = None
-    headers: dict[str, Source] = {}
+    headers: dict[str, Source] = Field(default_factory=dict)
 
     @field_validator("cc", "bcc")
     @classmethod
@@ -115,7 +115,7 @@ class Translation(Fields):
 
 
 class TemplateSpec(Translation):
-    locales: dict[str, Translation] = {}
+    locales: dict[str, Translation] = Field(default_factory=dict)
     track_links: bool = False
 
     @field_validator("locales")

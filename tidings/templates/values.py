@@ -15,7 +15,8 @@ from tidings.templates.scope import SCOPE, reserve, weigh
 
 MISSING = Undefined()
 
-_WIDTHS = re.compile(r"%(?:\([^()]*\))?([-#0 +\d.*]*)")
+_WIDTHS = re.compile(r"%([-#0 +\d.*]*)")
+_NAMED_WIDTHS = re.compile(r"[%)]([-#0 +\d.*]*)")
 
 
 def absent(value: object) -> bool:
@@ -83,7 +84,7 @@ def formatted(pattern: str, values: object) -> object:
     given = values if isinstance(values, tuple) else (values,)
     if any(map(absent, values.values() if isinstance(values, dict) else given)):
         return MISSING
-    widths = _WIDTHS.findall(pattern)
+    widths = (_NAMED_WIDTHS if isinstance(values, dict) else _WIDTHS).findall(pattern)
     if any("*" in width for width in widths):
         raise TemplateError("write the width in the format itself, such as %5d")
     padding = sum(int(digits[:9]) for width in widths for digits in re.findall(r"[1-9]\d*", width))

@@ -7,6 +7,8 @@ from tidings.model.delivery import Channel
 from tidings.templates.localized import fallbacks
 from tidings.templates.spec import SPELLINGS, EmailFields, Fields, TemplateSpec, Translation
 
+DEFAULT_LAYOUT = "tidings/email.html"
+
 Path = tuple[str | int, ...]
 
 
@@ -96,6 +98,8 @@ def resolve(name: str, spec: TemplateSpec, channel: Channel, locale: str) -> Var
             cc = cc if layer.cc is None else _copies(path, "cc", layer.cc)
             bcc = bcc if layer.bcc is None else _copies(path, "bcc", layer.bcc)
             headers |= {key.lower(): (key, each) for key, each in _headers(path, layer).items()}
+    if channel == Channel.EMAIL and "html" not in fields:
+        fields.setdefault("layout", Source((name, "email", "layout"), DEFAULT_LAYOUT, is_file=True))
     body = fields.get("body")
     implied = body is not None and body.is_file and body.text.lower().endswith(".md")
     markdown = declared == "markdown" if declared else implied
