@@ -77,12 +77,13 @@ class Reply:
 Handler = Callable[[Request], Awaitable[Reply]]
 
 
-async def endless(then: Then) -> AsyncIterator[bytes]:
-    """The body of a dripping or a flooding reply."""
-    chunk, pause = (b" ", 0.02) if then is Then.DRIP else (b" " * 2**18, 0)
-    while True:
-        yield chunk
-        await asyncio.sleep(pause)
+async def bad_body(then: Then) -> AsyncIterator[bytes]:
+    """A reply that drips for ever, or floods with 4 MiB."""
+    while then is Then.DRIP:
+        yield b" "
+        await asyncio.sleep(0.02)
+    for _ in range(16):
+        yield b" " * 2**18
 
 
 @contextlib.asynccontextmanager
@@ -103,7 +104,7 @@ async def serve_http1(handler: Handler, port: int) -> AsyncIterator[int]:
                 stream = web.StreamResponse(headers={"content-type": "application/json"})
                 with contextlib.suppress(ConnectionError):
                     await stream.prepare(raw)
-                    async for chunk in endless(reply.then):
+                    async for chunk in bad_body(reply.then):
                         await stream.write(chunk)
                 return stream
         return web.Response(status=reply.status, body=reply.body, headers=reply.headers)

@@ -1,0 +1,45 @@
+"""What the push adapters share: the data that an app gets, and fitting a payload."""
+
+from collections.abc import Callable
+from typing import Any
+
+from pydantic_core import to_json
+
+from tidings.model.outcomes import Refused
+from tidings.providers.base import Message
+from tidings.providers.cutting import cut
+
+Payload = dict[str, Any]
+
+_FOUR_WEEKS = 28 * 86_400
+_LONG_TITLE = 256
+
+
+def app_data(message: Message) -> dict[str, str]:
+    url = message.content.url
+    return {"delivery_id": message.id} | ({"url": url} if url else {})
+
+
+def time_to_live(message: Message) -> int:
+    """The seconds for which the service may hold it for a device that is offline."""
+    if message.expires_at is None:
+        return _FOUR_WEEKS
+    return min(max(int((message.expires_at - message.now).total_seconds()), 0), _FOUR_WEEKS)
+
+
+def fit(message: Message, limit: int, build: Callable[[str, str], Payload]) -> Payload | Refused:
+    """`build(title, body)` within `limit` bytes of JSON. The text is cut, and the link never."""
+
+    def fits(title: str, body: str) -> bool:
+        return len(to_json(build(title, body))) <= limit
+
+    title, body = message.content.title, message.content.body
+    try:
+        if not fits(title, body):
+            title = cut(title, lambda text: len(text) <= _LONG_TITLE and fits(text, "…"))
+            body = cut(body, lambda text: fits(title, text))
+            if not (title or body):
+                return Refused(f"the url leaves no room for text in a push of {limit} bytes")
+    except ValueError:
+        return Refused("the message holds text that cannot be encoded")
+    return build(title, body)
