@@ -1,0 +1,1 @@
+"""Load, check, version and reload the config."""

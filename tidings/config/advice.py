@@ -1,0 +1,88 @@
+"""Warnings: what is allowed in a config, and probably not meant."""
+
+from collections.abc import Iterator
+
+from tidings.config import references
+from tidings.config.errors import Problem
+from tidings.config.nodes import Spot
+from tidings.config.secrets import exposed
+from tidings.config.sections import Sections
+from tidings.model.delivery import Channel
+from tidings.rules.routing import providers_for
+from tidings.rules.ruleset import RuleSet
+from tidings.rules.steps import Rule, Step
+from tidings.templates.errors import TemplateError
+from tidings.templates.expression import Expression
+
+
+def warnings(sections: Sections, rules: RuleSet) -> Iterator[Problem]:
+    yield from _unused(sections)
+    for name, rule in rules.rules.items():
+        yield from _rule(rules, rule, sections["rules"][name])
+    for section in ("providers", "callbacks"):
+        for entry in sections[section].values():
+            for spot in {spot.path: spot for spot, _, _ in exposed(entry)}.values():
+                yield spot.problem(
+                    'this secret would be stored with the config; write "${NAME}", and set NAME '
+                    "in the server's environment"
+                )
+    for name, spec in rules.channels.items():
+        spot = sections["channels"][name]
+        if spec.budget and not any(
+            sections["providers"][each].get("price").entries() for each in spec.providers
+        ):
+            yield spot.get("budget").problem("no provider of this channel has a price to count")
+
+
+def _unused(sections: Sections) -> Iterator[Problem]:
+    templates = {
+        template.text or name
+        for name, rule in sections["rules"].items()
+        for template in references.templates_of(rule)
+    }
+    for name, spot in sections["templates"].items():
+        if name not in templates:
+            yield spot.problem("no rule uses this template")
+    providers = {each.text for _, listed in references.routes(sections) for each in listed.each()}
+    for name, spot in sections["providers"].items():
+        if name not in providers:
+            yield spot.problem("nothing sends through this provider; list it under channels")
+
+
+def _rule(rules: RuleSet, rule: Rule, spot: Spot) -> Iterator[Problem]:
+    sends = [index for index, step in enumerate(rule.steps) if step.channels]
+    if not sends:
+        yield spot.problem("this rule can never send: it has no send step")
+        return
+    if sends[-1] + 1 < len(rule.steps):
+        yield spot.find(("steps", sends[-1] + 1)).problem("nothing is sent after this step")
+    for path, expression, _ in references.expressions(rule):
+        if path[-1] == "when" and _always_false(expression):
+            yield spot.find(path).problem("this can never send: the condition is always false")
+        elif references.reads_marks(expression.names):
+            earlier = {channel for step in rule.steps[: int(path[1])] for channel in step.channels}
+            if not earlier:
+                yield spot.find(path).problem("no earlier step sends anything for this to test")
+            elif expression.names & {"seen", "read"} and Channel.INBOX not in earlier:
+                message = "seen and read come from the inbox, and no earlier step sends there"
+                yield spot.find(path).problem(message)
+    for index in sends:
+        for message in _step(rules, rule, rule.steps[index]):
+            yield spot.find(("steps", index)).problem(message)
+
+
+def _step(rules: RuleSet, rule: Rule, step: Step) -> Iterator[str]:
+    for channel in step.channels:
+        if channel is not Channel.INBOX and not providers_for(rules, rule.category, channel):
+            yield f"this can never send by {channel}: list a provider under channels.{channel}"
+        if channel is Channel.INBOX and rules.category(rule.category).sensitive:
+            yield "the category is sensitive, but an inbox item stays readable; send it another way"
+    if step.send_first and Channel.INBOX in step.send_first[:-1]:
+        yield "the inbox does not fail, so the channels after it will rarely be used"
+
+
+def _always_false(expression: Expression) -> bool:
+    try:
+        return not expression.names and not expression.test({})
+    except TemplateError:
+        return True

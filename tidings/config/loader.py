@@ -1,0 +1,171 @@
+"""From a folder's files to a config, or to every reason why not."""
+
+from collections.abc import Iterator, Mapping
+from typing import TypeVar
+
+from pydantic import BaseModel
+
+from tidings.config import advice, references
+from tidings.config.changes import Change, changes
+from tidings.config.errors import ConfigInvalid, Problem, in_order
+from tidings.config.folder import MAX_FILE_BYTES, is_config, tidy
+from tidings.config.nodes import Spot
+from tidings.config.reading import NOT_A_MAPPING, read
+from tidings.config.secrets import MASK, redact
+from tidings.config.sections import SECTIONS, SETTINGS, Sections
+from tidings.config.spec import (
+    OUTCOMES,
+    CallbackEntry,
+    CallbackSpec,
+    Config,
+    InboxSpec,
+    ProviderEntry,
+)
+from tidings.config.variables import VARIABLE
+from tidings.model.delivery import Channel, Status
+from tidings.model.documents import storable
+from tidings.model.fields import path_of
+from tidings.providers.registry import provider_class
+from tidings.rules.ruleset import ProviderFacts, RuleSet
+from tidings.rules.spec import Category, ChannelSpec, Defaults
+from tidings.rules.steps import Rule
+from tidings.templates.library import Templates
+from tidings.templates.spec import TemplateSpec
+
+__all__ = ["CallbackEntry", "Change", "Config", "ProviderEntry", "changes", "load", "redact"]
+
+M = TypeVar("M", bound=BaseModel)
+
+
+def load(files: Mapping[str, str], version: int = 0) -> Config:
+    """Needs no environment: a key that holds `${NAME}` is checked when it is resolved."""
+    problems = [problem for name, text in files.items() for problem in _unstorable(name, text)]
+    if problems:
+        raise ConfigInvalid(problems)
+    sections = Sections({n: tidy(text) for n, text in files.items() if is_config(n)}, problems)
+    template_files = {n: tidy(text) for n, text in files.items() if not is_config(n)}
+
+    def entries(section: str, model: type[M]) -> dict[str, M]:
+        found = {name: read(model, spot, problems) for name, spot in sections[section].items()}
+        return {name: entry for name, entry in found.items() if entry is not None}
+
+    providers = {
+        name: provider
+        for name, spot in sections["providers"].items()
+        if (provider := _provider(spot, problems))
+    }
+    callbacks = {
+        name: callback
+        for name, spot in sections["callbacks"].items()
+        if (callback := _callback(name, spot, problems))
+    }
+    inbox = read(InboxSpec, sections.settings("inbox"), problems) or InboxSpec()
+    defaults = read(Defaults, sections.settings("defaults"), problems) or Defaults()
+    categories, rules = entries("categories", Category), entries("rules", Rule)
+    channels = {Channel(name): spec for name, spec in entries("channels", ChannelSpec).items()}
+    templates = Templates(entries("templates", TemplateSpec), template_files)
+
+    problems += _template_problems(templates, sections)
+    for name, rule in rules.items():
+        problems += references.unknown_variables(rule, sections["rules"][name])
+    for channel, spec in channels.items():
+        if spec.allowed_countries is not None and channel is not Channel.SMS:
+            spot = sections["channels"][channel].get("allowed_countries")
+            problems.append(spot.problem("this only applies to sms; remove it"))
+    if sections.whole:
+        channel_of = {name: entry.adapter.channel for name, entry in providers.items()}
+        problems += references.dangling(sections, channel_of)
+    if problems:
+        raise ConfigInvalid(problems)
+
+    ruleset = RuleSet(
+        version=version,
+        defaults=defaults,
+        categories=categories,
+        rules=rules,
+        channels=channels,
+        providers={
+            name: ProviderFacts(entry.type, entry.adapter.fixed_address(entry.raw))
+            for name, entry in providers.items()
+        },
+        templates=templates,
+    )
+    return Config(
+        version=version,
+        rules=ruleset,
+        providers=providers,
+        callbacks=callbacks,
+        inbox=inbox,
+        warnings=tuple(in_order(advice.warnings(sections, ruleset))),
+        written={section: _written(sections, section) for section in SECTIONS}
+        | {"files": template_files},
+    )
+
+
+def _unstorable(name: str, text: str) -> Iterator[Problem]:
+    if not name or storable(name, 255) != name:
+        yield Problem(storable(name, 255), None, "", "give the file a name of plain text")
+    elif len(text) > MAX_FILE_BYTES:
+        yield Problem(name, None, "", "this file is over 2 MiB; split it")
+    elif storable(text, len(text)) != text:
+        lines = enumerate(tidy(text).split("\n"), start=1)
+        line = next(number for number, each in lines if storable(each, len(each)) != each)
+        yield Problem(name, line, "", "remove the NUL or broken character; save it as UTF-8")
+
+
+def _written(sections: Sections, section: str) -> dict[str, object]:
+    values = {name: spot.node.plain(nulls=False) for name, spot in sections[section].items()}
+    if section in SETTINGS:
+        return {key: value for key, value in values.items() if value is not None}
+    return {name: value or {} for name, value in values.items()}
+
+
+def _provider(spot: Spot, problems: list[Problem]) -> ProviderEntry | None:
+    if not (type_name := spot.get("type").text):
+        required = spot.get("type").problem("this key is required; write one such as smtp")
+        problems.append(spot.problem(NOT_A_MAPPING) if spot.text else required)
+        return None
+    try:
+        adapter = provider_class(type_name)
+    except ValueError as error:
+        problems.append(spot.get("type").problem(str(error)))
+        return None
+    _check_unresolved(adapter.spec_type, spot, problems)
+    return ProviderEntry(type_name, adapter, spot.node.plain(nulls=False))
+
+
+def _callback(name: str, spot: Spot, problems: list[Problem]) -> CallbackEntry | None:
+    known = len(problems)
+    _check_unresolved(CallbackSpec, spot, problems)
+    if _holds_variable(statuses := spot.get("statuses")):
+        problems.append(statuses.problem("write the statuses out; they cannot be a variable"))
+    if len(problems) > known:
+        return None
+    listed = frozenset(Status(each.node.typed) for each in statuses.each())
+    return CallbackEntry(name, listed or frozenset(OUTCOMES), spot.node.plain(nulls=False))
+
+
+def _check_unresolved(model: type[BaseModel], entry: Spot, problems: list[Problem]) -> None:
+    read(model, entry, problems, excused=_holds_variable)
+    for spot in entry.entries().values():
+        for node in spot.node.scalars():
+            if "${" in VARIABLE.sub("", node.typed):
+                message = "write a variable as ${NAME}: letters, digits and _, with no default"
+                problems.append(spot.problem(message))
+            elif MASK in node.typed:
+                message = 'this is a masked secret; write the secret again, or "${NAME}"'
+                problems.append(spot.problem(message))
+
+
+def _holds_variable(spot: Spot) -> bool:
+    return any(isinstance(n.value, str) and "${" in n.value for n in spot.node.scalars())
+
+
+def _template_problems(templates: Templates, sections: Sections) -> Iterator[Problem]:
+    for each in templates.problems():
+        spot = sections["templates"][str(each.path[0])].find(each.path[1:])
+        if each.file:
+            yield Problem(each.file, each.line, "", each.message)
+        else:
+            line = spot.node.line + ((each.line or 0) if spot.node.block else 0)
+            yield Problem(spot.node.file, line, path_of(spot.path), each.message)

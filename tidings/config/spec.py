@@ -1,0 +1,91 @@
+"""A config that has been read and checked."""
+
+import builtins
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field
+
+from tidings.config import variables
+from tidings.config.errors import Problem
+from tidings.model.addresses import parse_url
+from tidings.model.delivery import PENDING, Status
+from tidings.model.fields import Model, OneOrMany, Period
+from tidings.providers.base import Provider
+from tidings.providers.signing import SigningSecret
+from tidings.rules.ruleset import RuleSet
+
+
+def _origin(text: str) -> str:
+    """As a browser sends it."""
+    if text == "*":
+        return text
+    parts = urlsplit(parse_url(text).lower())
+    if parts.path.strip("/") or parts.query or parts.fragment or {"@", "*"} & set(parts.netloc):
+        raise ValueError("write only the scheme, host and port, such as https://shop.example.com")
+    usual_port = ":443" if parts.scheme == "https" else ":80"
+    return f"{parts.scheme}://{parts.netloc.removesuffix(usual_port)}"
+
+
+class InboxSpec(Model):
+    allowed_origins: OneOrMany[Annotated[str, AfterValidator(_origin)]] = ()
+    token_ttl: Period = timedelta(minutes=15)
+
+
+def _reported(status: Status) -> Status:
+    if status is Status.QUEUED:
+        raise ValueError("queued is never reported; use scheduled or sending")
+    return status
+
+
+OUTCOMES = tuple(each for each in Status if each not in {*PENDING, Status.QUEUED})
+
+
+class CallbackSpec(Model):
+    url: Annotated[str, AfterValidator(parse_url)]
+    secret: SigningSecret
+    statuses: Annotated[
+        OneOrMany[Annotated[Status, AfterValidator(_reported)]], Field(min_length=1)
+    ] = OUTCOMES
+
+
+@dataclass(frozen=True, slots=True)
+class ProviderEntry:
+    type: str
+    adapter: builtins.type[Provider[Any]]
+    # As written, with `${NAME}` unresolved.
+    raw: Mapping[str, Any] = field(repr=False)
+
+    def build(
+        self, name: str, environ: Mapping[str, str], receipt_url: str | None = None
+    ) -> Provider[Any]:
+        """The adapter, or `Invalid` naming an unset variable or a wrong key."""
+        spec = variables.resolve(self.adapter.spec_type, self.raw, environ, ("providers", name))
+        return self.adapter(name, spec, receipt_url)
+
+
+@dataclass(frozen=True, slots=True)
+class CallbackEntry:
+    name: str
+    statuses: frozenset[Status]
+    raw: Mapping[str, Any] = field(repr=False)
+
+    def resolve(self, environ: Mapping[str, str]) -> tuple[str, str]:
+        """The URL and the signing secret, or `Invalid`."""
+        spec = variables.resolve(CallbackSpec, self.raw, environ, ("callbacks", self.name))
+        return spec.url, spec.secret.get_secret_value()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config:
+    version: int = 0
+    rules: RuleSet = field(default_factory=RuleSet)
+    providers: Mapping[str, ProviderEntry] = field(default_factory=dict)
+    callbacks: Mapping[str, CallbackEntry] = field(default_factory=dict)
+    inbox: InboxSpec = field(default_factory=InboxSpec)
+    warnings: tuple[Problem, ...] = ()
+    # Each section's entries as written, and the template files under `files`.
+    written: Mapping[str, Mapping[str, Any]] = field(default_factory=dict, repr=False)
