@@ -18,6 +18,7 @@ class Stack:
         self, folder: Path, *, database_url: str | None = None, amqp_url: str | None = None
     ) -> None:
         self.folder = folder
+        self.env_file = folder / "env"
         self.postgres = Postgres(folder / "postgres")
         self.rabbitmq = RabbitMQ(folder / "rabbitmq")
         self.mailpit = Mailpit(folder / "mailpit")
@@ -38,8 +39,15 @@ class Stack:
     def amqp_url(self) -> str:
         return self._amqp_url or self.rabbitmq.url
 
+    def claim(self) -> None:
+        """Take the folder, or say who has it."""
+        if self._claim is None:
+            self._claim = claim(self.folder)
+            # That file means "ready", and a crashed run leaves it behind.
+            self.env_file.unlink(missing_ok=True)
+
     def start(self) -> Self:
-        self._claim = claim(self.folder)
+        self.claim()
         try:
             # Here, and not in the threads below, so that Ctrl-C interrupts a long download.
             for server in self.servers:
@@ -56,6 +64,7 @@ class Stack:
             list(threads.map(Server.stop, self.servers))
         if self._claim:
             self._claim.close()
+            self._claim = None
 
     def __enter__(self) -> Self:
         return self.start()
