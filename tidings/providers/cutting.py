@@ -9,12 +9,13 @@ from tidings.model.content import Markup
 
 _JOINER = "\u200d"
 _OPEN_ENTITY = r"&#?\w{0,10}\Z"
+_OPEN_LINK = r"(?<!\\)\[[^\[\]]{0,500}(\](\([^()]{0,2000})?)?\Z"
 # What is left at the end when a cut falls inside an escape, a tag or a link.
 _BROKEN_END: dict[Markup, re.Pattern[str]] = {
     "slack": re.compile(rf"<[^<>]*\Z|{_OPEN_ENTITY}"),
     "telegram": re.compile(rf"<[^<>]*\Z|{_OPEN_ENTITY}"),
-    "discord": re.compile(r"(?<!\\)<[^<>\s]*\Z"),
-    "teams": re.compile(_OPEN_ENTITY),
+    "discord": re.compile(rf"(?<!\\)<[^<>\s]*\Z|{_OPEN_LINK}"),
+    "teams": re.compile(f"{_OPEN_ENTITY}|{_OPEN_LINK}"),
 }
 _TAG = re.compile(r"<(/?)([A-Za-z][\w-]*)[^<>]*>")
 # More characters than any provider that we cut for will take.
