@@ -11,7 +11,6 @@ from aiosmtpd.smtp import AuthResult
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.support.smtp import SmtpStandIn
 from tidings.model.errors import Invalid
 from tidings.model.fields import validate
 from tidings.providers import (
@@ -29,6 +28,7 @@ from tidings.providers.mailboxes import Mailbox, one_line
 from tidings.providers.mime import to_mime
 from tidings.providers.smtp import Smtp, SmtpSpec
 from tidings.providers.smtp_pool import Server
+from tidings.testing.smtp import SmtpStandIn
 
 
 def message(address="ann@example.com", unsubscribe_url=None, attachments=(), **content):
@@ -182,7 +182,7 @@ async def test_a_malformed_field_is_named_and_nothing_is_sent(server, smtp, fiel
     assert not server.connections
 
 
-@pytest.mark.parametrize("length", [150, 960])
+@pytest.mark.parametrize("length", [150, 956])
 async def test_a_long_unsubscribe_link_stays_plain(server, smtp, length):
     url = "https://example.com/u/" + "a" * length
     await smtp.send(message(unsubscribe_url=url, headers={"list-unsubscribe": "<mailto:a@b.c>"}))

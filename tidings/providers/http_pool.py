@@ -50,6 +50,14 @@ class _Connector(aiohttp.TCPConnector):
         return connection
 
 
+class _Response(aiohttp.ClientResponse):
+    async def start(self, connection: Connection) -> aiohttp.ClientResponse:
+        await super().start(connection)
+        # The transport fails on a reason phrase that is not UTF-8, and we never read it.
+        self.reason = None
+        return self
+
+
 def tls_context() -> ssl.SSLContext:
     """Verifies against certifi's roots, or `SSL_CERT_FILE` or `SSL_CERT_DIR` if set."""
     return _tls_context(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
@@ -120,7 +128,9 @@ class HttpPool:
             ssl=tls_context(),
             socket_factory=None if self._guard is None else self._guarded_socket,
         )
-        session = aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
+        session = aiohttp.ClientSession(
+            connector=connector, cookie_jar=aiohttp.DummyCookieJar(), response_class=_Response
+        )
         return AiohttpTransport(verify=tls_context(), client=session)
 
     def _guarded_socket(self, info: tuple[Any, ...]) -> socket.socket:

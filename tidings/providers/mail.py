@@ -137,7 +137,7 @@ def _headers(given: Mapping[str, str], unsubscribe_url: str | None) -> dict[str,
     if unsubscribe_url:
         # Never an encoded word: mail clients would not find the link in one.
         link = quote(unsubscribe_url, safe="%/:?#[]@!$&'()*+,;=")
-        if len(link) > 990:
+        if len(link) > 978:
             raise ValueError("the unsubscribe link is too long for a header")
         headers["List-Unsubscribe"] = f"<{link}>"
         headers["List-Unsubscribe-Post"] = "List-Unsubscribe=One-Click"

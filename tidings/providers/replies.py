@@ -1,6 +1,8 @@
 """A provider's HTTP reply, which may be anything at all."""
 
+import json
 import math
+import time
 import zlib
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -8,7 +10,6 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 
 import httpx
-from pydantic_core import from_json
 
 MAX_REPLY = 1 << 20
 _LONGEST_WAIT = 86_400.0
@@ -42,10 +43,7 @@ class Reply:
 
     def json(self) -> Any:
         """The body as JSON, or None."""
-        try:
-            return from_json(self.body, allow_inf_nan=False)
-        except ValueError:
-            return None
+        return read_json(self.body)
 
     @property
     def retry_after(self) -> float | None:
@@ -59,6 +57,14 @@ class Reply:
         return wait_seconds((until - now).total_seconds()) if until else None
 
 
+def read_json(text: bytes | str) -> Any:
+    """JSON, or None. Half an emoji in a quoted reply must not cost us the rest."""
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+
+
 def wait_seconds(value: Any) -> float | None:
     """A provider's number of seconds to wait, held between zero and a day. None if no number."""
     try:
@@ -66,6 +72,14 @@ def wait_seconds(value: Any) -> float | None:
     except (TypeError, ValueError, OverflowError):
         return None
     return min(max(seconds, 0.0), _LONGEST_WAIT) if math.isfinite(seconds) else None
+
+
+def wait_until(epoch: Any, per_second: int = 1) -> float | None:
+    """The wait until a time given as a count since 1970. None if it is no number."""
+    try:
+        return wait_seconds(float(epoch) / per_second - time.time())
+    except (TypeError, ValueError, OverflowError):
+        return None
 
 
 def dig(value: Any, *path: str | int) -> Any:

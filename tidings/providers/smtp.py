@@ -152,7 +152,7 @@ class Smtp(Provider[SmtpSpec]):
             return Unavailable(detail)
         if stage is _Stage.MAIL or status in ("5.1.7", "5.1.8") or _OUR_SET_UP.search(text):
             # One template's own sender must not stop the provider for all the others.
-            ours = attempt.email.sender == self.spec.sender
+            ours = attempt.email.sender.address == self.spec.sender.address
             return Unavailable(detail, account=ours, local=not ours)
         dead = stage is _Stage.RCPT and means_dead_address(text)
         return Refused(detail, bad_address=dead, gone=dead)

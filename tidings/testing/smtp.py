@@ -1,13 +1,16 @@
-"""A real SMTP server (aiosmtpd) on the test's event loop, with the stand-ins' faults."""
+"""A real SMTP server with the stand-ins' faults. Only this module needs `aiosmtpd`."""
 
 import asyncio
+import ssl
+from contextlib import AsyncExitStack
 from email import message_from_bytes, policy
+from typing import Any
 
-from aiosmtpd.smtp import SMTP
+from aiosmtpd.smtp import SMTP, Envelope
 
 from tidings.testing.standin import Fault, Received, StandIn
 
-_REPLIES = {
+_REPLIES: dict[Fault | None, str | bytes] = {
     Fault.THROTTLE: "454 4.7.0 Throttling failure: Maximum sending rate exceeded",
     Fault.SERVER_ERROR: "451 4.3.0 Temporary system problem",
     Fault.BAD_CREDENTIAL: "530 5.7.0 Authentication required",
@@ -19,24 +22,29 @@ class SmtpStandIn(StandIn):
     """`Received.payload` is the parsed message; `envelopes` holds what was on the wire.
 
     `replies` maps MAIL, RCPT, DATA or an address to a reply that replaces the usual one.
+    `options` go to aiosmtpd.
     """
 
     type = "smtp"
 
-    def __init__(self, *, port=0, implicit_tls=None, **options):
+    def __init__(
+        self, *, port: int = 0, implicit_tls: ssl.SSLContext | None = None, **options: Any
+    ) -> None:
         super().__init__(port=port)
-        self.envelopes, self.connections, self.replies = [], [], {}
+        self.envelopes: list[Envelope] = []
+        self.connections: list[SMTP] = []
+        self.replies: dict[str, str | bytes] = {}
         self._implicit_tls, self._options = implicit_tls, options
 
     @property
-    def url(self):
+    def url(self) -> str:
         return f"smtp://127.0.0.1:{self.port}"
 
-    def config(self):
+    def config(self) -> dict[str, Any]:
         return {"type": "smtp", "url": self.url, "from": "Shop <shop@example.com>"}
 
-    async def start(self, stack):
-        def connection():
+    async def start(self, stack: AsyncExitStack) -> None:
+        def connection() -> SMTP:
             self.connections.append(SMTP(self, hostname="localhost", **self._options))
             return self.connections[-1]
 
@@ -47,18 +55,22 @@ class SmtpStandIn(StandIn):
         stack.push_async_callback(self.disconnect)
         stack.callback(server.close)
 
-    async def disconnect(self):
+    async def disconnect(self) -> None:
         for each in self.connections:
-            if each.transport:
-                each.transport.abort()
+            if abort := getattr(each.transport, "abort", None):
+                abort()
         await asyncio.sleep(0)
 
-    async def handle_MAIL(self, server, session, envelope, address, options):
+    async def handle_MAIL(
+        self, server: Any, session: Any, envelope: Any, address: str, options: list[str]
+    ) -> str | bytes:
         if "MAIL" not in self.replies:
             envelope.mail_from, envelope.mail_options = address, options
         return self.replies.get("MAIL", "250 OK")
 
-    async def handle_RCPT(self, server, session, envelope, address, options):
+    async def handle_RCPT(
+        self, server: Any, session: Any, envelope: Any, address: str, options: list[str]
+    ) -> str | bytes:
         if reply := self.replies.get(address) or self.replies.get("RCPT"):
             return reply
         if not envelope.rcpt_tos:
@@ -68,14 +80,14 @@ class SmtpStandIn(StandIn):
         envelope.rcpt_tos.append(address)
         return "250 OK"
 
-    async def handle_DATA(self, server, session, envelope):
+    async def handle_DATA(self, server: Any, session: Any, envelope: Any) -> str | bytes:
         fault, seconds = envelope.met
         if reply := _REPLIES.get(fault) or self.replies.get("DATA"):
             return reply
         if fault is Fault.HANG:
             await asyncio.Event().wait()
         parsed = message_from_bytes(envelope.content, policy=policy.default)
-        body = parsed.get_body(("plain", "html"))
+        body: Any = parsed.get_body(("plain", "html"))
         self.envelopes.append(envelope)
         self.take(
             Received(
@@ -96,3 +108,6 @@ class SmtpStandIn(StandIn):
             await server.push("250-" + "x" * (1 if fault is Fault.DRIP else 2**16))
             await asyncio.sleep(0.02)
         return "250 OK"
+
+
+STAND_IN = SmtpStandIn

@@ -1,0 +1,145 @@
+import asyncio
+import gzip
+import ssl
+from contextlib import asynccontextmanager, suppress
+
+import httpx
+import pytest
+import trustme
+
+from tidings.providers import Channel, Refused, Unavailable, Unknown
+from tidings.providers.details import clean
+from tidings.providers.http import HttpProvider, HttpSpec
+from tidings.providers.replies import MAX_REPLY, Reply, dig
+
+
+class Plain(HttpProvider[HttpSpec]):
+    spec_type = HttpSpec
+    channel = Channel.WEBHOOK
+
+    async def send(self, message):
+        raise NotImplementedError
+
+
+def answer(body=b"", headers=b""):
+    return b"HTTP/1.1 200 OK\r\n%scontent-length: %d\r\n\r\n%s" % (headers, len(body), body)
+
+
+@asynccontextmanager
+async def serving(reply, tls=None):
+    """A server that answers one request on each connection with raw bytes, then hangs up."""
+    requests, closed = [], asyncio.Queue()
+
+    async def serve(reader, writer):
+        with suppress(ConnectionError):
+            requests.append(await reader.readuntil(b"\r\n\r\n"))
+            writer.write(reply)
+            writer.write_eof()
+            await reader.read()
+        writer.close()
+        closed.put_nowait(None)
+
+    async with await asyncio.start_server(serve, "127.0.0.1", 0, ssl=tls) as server:
+        url = f"{'https' if tls else 'http'}://localhost:{server.sockets[0].getsockname()[1]}/"
+        provider = Plain("plain", HttpSpec(type="plain", base_url=url))
+        try:
+            yield provider, requests, closed
+        finally:
+            await provider.close()
+
+
+async def test_a_connection_closed_while_idle_causes_no_doubt_and_keeps_no_cookie():
+    async with serving(answer(b"ok", b"set-cookie: a=b\r\n")) as (provider, requests, closed):
+        for _ in range(3):
+            assert (await provider.call("POST", "/")).body == b"ok"
+            await closed.get()
+    assert len(requests) == 3
+    assert b"cookie" not in b"".join(requests).lower()
+
+
+async def test_a_proxy_in_the_environment_is_not_used(monkeypatch):
+    async with serving(answer()) as (provider, direct, _), serving(answer()) as (proxy, proxied, _):
+        monkeypatch.setenv("http_proxy", proxy.base_url)
+        monkeypatch.setenv("no_proxy", "")
+        await provider.call("POST", "/")
+    assert (len(direct), len(proxied)) == (1, 0)
+
+
+@pytest.mark.parametrize(
+    "raw", [b"", b"\xff\x00 not HTTP\r\n\r\n", b"HTTP/1.1 200 OK\r\nx: " + b"y" * 99999], ids=len
+)
+async def test_an_answer_that_is_not_http_is_doubt(raw):
+    async with serving(raw) as (provider, requests, _):
+        outcome = await provider.call("POST", "/secret-path")
+    assert isinstance(outcome, Unknown)
+    assert "secret-path" not in outcome.detail
+    assert len(requests) == 1
+
+
+async def test_a_reason_phrase_in_another_encoding_does_not_hide_the_status():
+    async with serving(answer(b"ok").replace(b"OK", b"Re\xe7u")) as (provider, _, _):
+        reply = await provider.call("POST", "/")
+    assert (reply.status, reply.body) == (200, b"ok")
+
+
+async def test_a_body_that_breaks_off_keeps_its_status():
+    async with serving(answer(b"0123456789")[:-5]) as (provider, _, _):
+        reply = await provider.call("POST", "/")
+    assert reply.status == 200
+    assert "incomplete" in reply.flaw
+
+
+async def test_a_compressed_reply_is_bounded():
+    packed = answer(gzip.compress(b" " * 8 * MAX_REPLY), b"content-encoding: gzip\r\n")
+    async with serving(packed) as (provider, _, _):
+        assert (await provider.call("POST", "/")).body == b" " * MAX_REPLY
+
+
+async def test_an_untrusted_certificate_means_not_sent():
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    trustme.CA().issue_cert("localhost").configure_cert(tls)
+    async with serving(answer(), tls) as (provider, requests, _):
+        outcome = await provider.call("POST", "/")
+    assert isinstance(outcome, Unavailable)
+    assert "certificate" in outcome.detail
+    assert not requests
+
+
+@pytest.mark.parametrize("parts", [{"headers": {"x": "a\r\nb: c"}}, {"json": "\ud83d"}])
+async def test_what_cannot_be_encoded_is_refused_before_connecting(parts):
+    async with serving(answer()) as (provider, requests, _):
+        assert isinstance(await provider.call("POST", "/", **parts), Refused)
+    assert not requests
+
+
+@pytest.mark.parametrize(
+    ("value", "seconds"),
+    [
+        *[("7", 7), ("1.5", 1.5), ("-3", 0), ("1e12", 86400), ("nan", None), ("soon", None)],
+        ("Tue, 05 Jan 2027 09:01:00 GMT", 60),
+        ("Tue, 05 Jan 2027 08:00:00 GMT", 0),
+    ],
+)
+def test_retry_after_is_a_number_or_a_date(value, seconds):
+    headers = httpx.Headers({"retry-after": value, "date": "Tue, 05 Jan 2027 09:00:00 GMT"})
+    assert Reply(429, headers, b"").retry_after == seconds
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("a\x00b\ud83d\r\n c", "a b c"),
+        ("key s3/cret or s3%2Fcret", "key *** or ***"),
+        ("at https://u:p@example.com:8/hook/T0?k=1 failed", "at https://example.com:8 failed"),
+        ("x" * 298 + "s3/cret" * 999, "x" * 298 + "*…"),
+    ],
+    ids=range(4),
+)
+def test_a_providers_words_are_made_safe(text, shown):
+    assert clean(text, ["s3/cret"]) == shown
+
+
+def test_json_of_the_wrong_shape_reads_as_nothing():
+    assert [dig(value, "a", 0) for value in (None, [], {"a": "text"}, {"a": [7]})] == [None] * 3 + [
+        7
+    ]

@@ -1,0 +1,62 @@
+import re
+import sys
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+from ruamel.yaml import YAML
+
+from tidings.providers import Accepted, Content, Message
+from tidings.providers.registry import provider_class, provider_types
+
+DOCS = (Path(__file__).parents[2] / "docs" / "providers.md").read_text()
+
+
+def block(language):
+    section = DOCS.partition("## Write your own provider")[2]
+    return re.search(rf"```{language}\n(.*?)```", section, re.S)[1]
+
+
+@pytest.fixture
+def install(tmp_path, monkeypatch):
+    def installed(entry_points):
+        (tmp_path / "tidings_file.py").write_text(block("python"))
+        info = tmp_path / "tidings_file-1.0.dist-info"
+        info.mkdir()
+        (info / "METADATA").write_text("Name: tidings-file\nVersion: 1.0\n")
+        (info / "entry_points.txt").write_text(entry_points)
+        monkeypatch.syspath_prepend(tmp_path)
+
+    yield installed
+    provider_class.cache_clear()
+    sys.modules.pop("tidings_file", None)
+
+
+async def test_the_documented_plug_in_is_found_and_sends(install, tmp_path, monkeypatch):
+    install(block("toml").replace("project.entry-points.", "").replace('"', ""))
+    monkeypatch.chdir(tmp_path)
+    [(name, entry)] = YAML(typ="safe").load(block("yaml"))["providers"].items()
+    adapter = provider_class(entry["type"])
+    provider = adapter(name, adapter.spec_type.model_validate(entry))
+    message = Message(
+        id="1", address="+12025550143", content=Content(body="Hi"), now=datetime.now(UTC)
+    )
+    assert await provider.send(message) == Accepted(delivered=True)
+    assert (tmp_path / "sms" / "1.txt").read_text() == "+12025550143\nHi"
+    assert "file" in provider_types()
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("sendgird", "did you mean 'sendgrid'"),
+        ("SMTP", "did you mean 'smtp'"),
+        ("base", "unknown provider type"),
+        ("broken", "cannot be loaded"),
+        ("odd", "subclass of Provider"),
+    ],
+)
+def test_a_type_that_cannot_be_used_says_why(install, name, message):
+    install("[tidings.providers]\nbroken = no_such_module:X\nodd = tidings_file:FileSpec\n")
+    with pytest.raises(ValueError, match=message):
+        provider_class(name)
