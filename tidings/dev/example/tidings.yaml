@@ -1,0 +1,57 @@
+# The example shop. Each file in rules/ is one recipe, with its scenarios in tests/.
+defaults:
+  timezone: UTC
+  locale: en
+
+categories:
+  security:
+    title: Sign-in codes
+    priority: critical
+    mandatory: true
+    quiet_hours: ignore
+    ttl: 10m
+    sensitive: true
+  orders:
+    title: Order updates
+  social:
+    title: Likes on your reviews
+    cap: {max: 5, per: 1h, over: skip}
+  marketing:
+    title: Offers and cart reminders
+    priority: bulk
+    opt_in: true
+    ttl: 1d
+  reminders:
+    title: Booking reminders
+
+# `tidings dev` sets these variables: mail goes to Mailpit, and the rest to local stand-ins.
+providers:
+  mail:
+    type: smtp
+    url: ${TIDINGS_SMTP_URL}
+    from: Example Shop <shop@example.com>
+  twilio:
+    type: twilio
+    base_url: ${STANDIN_TWILIO_BASE_URL}
+    account_sid: ${STANDIN_TWILIO_ACCOUNT_SID}
+    auth_token: ${STANDIN_TWILIO_AUTH_TOKEN}
+    from: "+15005550006"
+  expo:
+    type: expo
+    base_url: ${STANDIN_EXPO_BASE_URL}
+    access_token: ${STANDIN_EXPO_ACCESS_TOKEN}
+  slack:
+    type: slack
+    base_url: ${STANDIN_SLACK_BASE_URL}
+    token: ${STANDIN_SLACK_TOKEN}
+  warehouse:
+    type: webhook
+    url: ${STANDIN_WEBHOOK_URL}
+    secret: ${STANDIN_WEBHOOK_SECRET}
+
+channels:
+  email: {providers: [mail]}
+  sms: {providers: [twilio]}
+  push: {providers: [expo]}
+  chat: {providers: [slack]}
+  webhook: {providers: [warehouse]}

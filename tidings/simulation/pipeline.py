@@ -1,0 +1,135 @@
+"""The whole pipeline in memory, with what an application and its recipients can do to it."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import datetime, time, timedelta
+from functools import partial
+from itertools import count
+from typing import Any, Literal
+
+from tidings.model import documents
+from tidings.model.delivery import Channel, Delivery
+from tidings.model.durations import TEN_YEARS
+from tidings.model.errors import Invalid
+from tidings.model.event import Event, EventIn, parse_local
+from tidings.model.fields import validate
+from tidings.model.outcomes import Receipt, ReceiptKind
+from tidings.model.preferences import Preferences
+from tidings.model.recipient import Recipient, Target
+from tidings.model.times import instants_of
+from tidings.rules.settling import apply_receipt
+from tidings.simulation.planner import Planner
+from tidings.simulation.sender import Sender
+from tidings.simulation.world import Tombstone, World
+
+Mark = Literal["seen", "read", "clicked", "delivered"]
+
+
+class Pipeline:
+    def __init__(self, world: World) -> None:
+        self.world = world
+        self._clock = world.clock
+        self._planner = Planner(world, Sender(world))
+        self._seqs = count(1)
+        self._ids: set[str] = set()
+
+    def finish(self) -> None:
+        """Run all that is left. Work that would wait for ever stays scheduled."""
+        self._clock.run_until(self._clock.now + 2 * TEN_YEARS)
+
+    def emit(self, given: EventIn) -> None:
+        world, now, seq = self.world, self._clock.now, next(self._seqs)
+        if given.id in self._ids:
+            return
+        if given.due_at(now) > now + TEN_YEARS:
+            raise Invalid.at("send_at", "an event is at most ten years ahead")
+        match = world.config.rules.match(given.type)
+        event = world.events[seq] = Event(
+            seq=seq,
+            id=given.id or f"#{len(world.events) + 1}",
+            type=given.type,
+            accepted_at=now,
+            due_at=given.due_at(now),
+            key=given.key,
+            data=given.data or {},
+            targets=given.targets(),
+            expires_at=given.expires_at,
+            priority=match.priority,
+            sensitive=match.sensitive,
+        )
+        self._ids.add(event.id)
+        for inline in given.to or ():
+            if inline.id is not None:
+                self.change_profile(inline.id, inline.patch())
+        subjects = {target.subject for target in event.targets}
+        for rule, cancel in match.cancels:
+            if "key" not in cancel.match or event.key is not None:
+                key = event.key if "key" in cancel.match else None
+                whose = subjects if "recipient" in cancel.match else None
+                self._planner.cancel(Tombstone(seq, key=key, subjects=whose, rule=rule))
+        self._clock.call_at(event.due_at, partial(self._plan, event, given))
+
+    def cancel(self, id: str | None, key: str | None, recipient: str | None) -> None:
+        subjects = None if recipient is None else {recipient}
+        self._planner.cancel(Tombstone(next(self._seqs), id, key, subjects))
+
+    def change_profile(self, id: str, patch: Mapping[str, Any]) -> None:
+        known = self.world.recipients.get(id) or Recipient(id)
+        profile = documents.merge(dict(known.profile), dict(patch))
+        self.world.recipients[id] = replace(known, profile=profile)
+
+    def change_preferences(self, id: str, patch: Mapping[str, Any]) -> None:
+        known = self.world.recipients.get(id) or Recipient(id)
+        stored = known.preferences.model_dump(mode="json", exclude_unset=True)
+        if len(stored.get("quiet_hours") or ()) == 1:
+            stored["quiet_hours"] = stored["quiet_hours"][0]
+        preferences = validate(Preferences, documents.merge(stored, dict(patch)))
+        self.world.recipients[id] = replace(known, preferences=preferences)
+
+    def mark(self, recipient: str, mark: Mark, event_id: str | None = None) -> int:
+        """Mark what has gone to the recipient so far, and count what it applies to."""
+        marked = [
+            delivery
+            for delivery in self.world.deliveries
+            if delivery.recipient == recipient
+            and delivery.sent_at
+            and event_id in (None, self.world.events[delivery.event_seq].id)
+            and (delivery.channel is Channel.INBOX or mark not in ("seen", "read"))
+        ]
+        for delivery in marked:
+            _mark(delivery, mark, self._clock.now)
+        return len(marked)
+
+    def _plan(self, event: Event, given: EventIn) -> None:
+        targets = event.targets
+        if given.topic is not None:
+            world = self.world
+            members = (
+                world.recipients if given.topic == "all" else world.topics.get(given.topic, ())
+            )
+            targets = [Target(id) for id in sorted({*members} - {*(given.exclude or ())})]
+        gap = (given.spread or timedelta(0)) / max(len(targets), 1)
+        if given.rate:
+            gap = timedelta(seconds=min(1 / given.rate.per_second, TEN_YEARS.total_seconds()))
+        for place, target in enumerate(targets):
+            due_at = self._local(given.send_at_local, target) + min(gap * place, TEN_YEARS)
+            self._clock.call_at(due_at, partial(self._planner.start, event, target))
+
+    def _local(self, send_at_local: str | None, target: Target) -> datetime:
+        now = self._clock.now
+        if send_at_local is None:
+            return now
+        tz = self.world.config.rules.zone_of(Recipient.of(target, self.world.recipients))
+        if not isinstance(wall := parse_local(send_at_local), time):
+            return max(instants_of(wall, tz)[0], now)
+        today = datetime.combine(now.astimezone(tz).date(), wall)
+        times = (instants_of(today + timedelta(days=days), tz)[0] for days in range(3))
+        return next(each for each in times if each >= now)
+
+
+def _mark(delivery: Delivery, mark: Mark, now: datetime) -> None:
+    if mark in ("seen", "read"):
+        delivery.seen_at = delivery.seen_at or now
+        delivery.read_at = delivery.read_at or (now if mark == "read" else None)
+    else:
+        apply_receipt(delivery, delivery.provider or "", Receipt(kind=ReceiptKind(mark)), now)
