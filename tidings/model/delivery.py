@@ -66,6 +66,14 @@ PENDING = frozenset({Status.SCHEDULED, Status.SENDING})
 # What an operator can replay.
 TROUBLE = frozenset({Status.DEAD, Status.FAILED, Status.UNKNOWN})
 _HISTORY_LIMIT = 200
+_SHOWN = (
+    *("recipient", "rule", "category", "channel", "address", "priority", "status", "reason"),
+    *("detail", "attempts", "provider", "provider_id", "config_version"),
+)
+_SHOWN_TIMES = (
+    *("due_at", "expires_at", "sent_at", "delivered_at"),
+    *("seen_at", "read_at", "opened_at", "clicked_at"),
+)
 
 
 @dataclass(slots=True, kw_only=True)
@@ -116,6 +124,16 @@ class Delivery:
     # callbacks, and the time to which its timer moves.
     entered: list[Status] = field(default_factory=list)
     wake_at: datetime | None = None
+
+    @property
+    def trouble(self) -> Status | None:
+        return self.status if self.status in TROUBLE else None
+
+    def to_json(self, event_id: str) -> dict[str, Any]:
+        """As the API and callbacks show it."""
+        shown = {"id": str(self.id), "event_id": event_id}
+        times = {name: (at := getattr(self, name)) and format_instant(at) for name in _SHOWN_TIMES}
+        return shown | {name: getattr(self, name) for name in _SHOWN} | times
 
     def schedule(
         self,

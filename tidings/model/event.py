@@ -179,7 +179,9 @@ class Event:
     priority: Priority = Priority.NORMAL
     sensitive: bool = False
     paused: bool = False
+    # By its id. Other cancels are tombstones, which need no look unless one is later than it.
     cancelled: bool = False
+    precedes_a_cancel: bool = False
     # Each with `filename`, `content_type`, `size` and the `digest` of its content.
     attachments: Sequence[dict[str, Any]] = ()
     traceparent: str | None = None

@@ -1,0 +1,43 @@
+"""Many rows as one statement's parameters: an array for each column."""
+
+from collections.abc import Iterable, Sequence
+from operator import attrgetter
+from typing import Any
+
+from sqlalchemy import JSON, Table
+from sqlalchemy.dialects import postgresql
+
+from tidings.model import documents
+
+_DIALECT = postgresql.dialect()  # type: ignore[no-untyped-call]
+
+
+class Arrays:
+    """Formats as `unnest(…) AS given(…)`, typed like the table's columns of those names."""
+
+    def __init__(self, table: Table, names: str, **more_types: str) -> None:
+        columns = [table.c[name] for name in names.split()]
+        types = {c.name: c.type.compile(_DIALECT).partition(" COLLATE")[0] for c in columns}
+        self._types = types | more_types
+        self._json = [column.name for column in columns if isinstance(column.type, JSON)]
+        self._getter = attrgetter(*self._types)
+        self.names = ", ".join(self._types)
+
+    def __str__(self) -> str:
+        arrays = ", ".join(f"CAST(:{name} AS {type}[])" for name, type in self._types.items())
+        return f"unnest({arrays}) AS given({self.names})"
+
+    def assignments(self, source: str = "given", *, skip: int = 1) -> str:
+        """A SET list for all but the first `skip` columns, which are the key."""
+        return ", ".join(f"{name} = {source}.{name}" for name in list(self._types)[skip:])
+
+    def rows(self, rows: Iterable[Sequence[Any]]) -> dict[str, Any]:
+        """The parameters for at least one row."""
+        params: dict[str, Any] = dict(zip(self._types, zip(*rows, strict=True), strict=True))
+        for name in self._json:
+            params[name] = [None if v is None else documents.dump(v) for v in params[name]]
+        return params
+
+    def objects(self, objects: Iterable[object]) -> dict[str, Any]:
+        """The same, from attributes named like the columns."""
+        return self.rows(map(self._getter, objects))

@@ -1,0 +1,68 @@
+"""Opening a connection from a URL as people paste it, and telling outages from bugs."""
+
+import re
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+import asyncpg
+from sqlalchemy.exc import DBAPIError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
+
+from tidings.model.errors import Invalid, ServiceUnavailable
+
+# Options of other drivers that hosting panels add. asyncpg would send them on as settings.
+_FOREIGN = {"channel_binding", "connect_timeout", "connection_limit", "pgbouncer", "schema"}
+_CONTENTION = ("40001", "40P01", "55P03")
+# Lost connections, exhausted resources, shutdowns, refused logins, and refused writes.
+_OUTAGES = ("08", "53", "57", "58", "28", "3D000", "25006", "25P03", "25P04", "42501")
+
+
+class Contention(ServiceUnavailable):
+    """The transaction lost to another, and can be run again at once."""
+
+
+def dsn_of(url: str, variable: str = "TIDINGS_DATABASE_URL") -> str:
+    url = re.sub(r"^postgres(ql)?(\+\w+)?://", "postgresql://", url.strip().strip("'\""))
+    try:
+        if not url.startswith("postgresql://"):
+            raise ValueError
+        query = urlsplit(url).query
+    except ValueError:
+        advice = "write postgres://USER:PASSWORD@HOST/NAME, with the password percent-encoded"
+        raise Invalid.at(variable, advice) from None
+    options = [(k, v) for k, v in parse_qsl(query) if k not in _FOREIGN]
+    options = [
+        ("sslmode", v.replace("true", "require")) if k == "ssl" else (k, v) for k, v in options
+    ]
+    return url.partition("?")[0] + (f"?{urlencode(options)}" if options else "")
+
+
+async def connect(dsn: str, timeout: float) -> asyncpg.Connection:
+    try:
+        return await asyncpg.connect(dsn, timeout=timeout)
+    except ValueError:
+        # The driver's message would quote the part of the URL that it stumbled on.
+        cause = "the URL is malformed; check its port and options, and percent-encode the password"
+        raise ServiceUnavailable(f"Cannot use PostgreSQL: {cause}") from None
+    except (OSError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
+        place = urlsplit(dsn).netloc.rpartition("@")[2] or "its socket"
+        raise ServiceUnavailable(f"Cannot reach PostgreSQL at {place}: {_line(error)}") from None
+
+
+def outage(error: Exception) -> ServiceUnavailable | None:
+    """What to raise instead of `error`, if it is the server's trouble and not ours."""
+    cause: BaseException = error
+    if isinstance(error, DBAPIError) and error.orig:
+        cause = error.orig.__cause__ or error.orig
+    state = getattr(cause, "sqlstate", None) or ""
+    if state in _CONTENTION:
+        return Contention(f"PostgreSQL is busy: {_line(cause)}")
+    lost = isinstance(cause, OSError | PoolTimeout | asyncpg.InternalClientError) or (
+        isinstance(cause, asyncpg.InterfaceError) and not isinstance(cause, ValueError)
+    )
+    if lost or state.startswith(_OUTAGES) or getattr(error, "connection_invalidated", False):
+        return ServiceUnavailable(f"PostgreSQL is unavailable: {_line(cause)}")
+    return None
+
+
+def _line(error: BaseException) -> str:
+    return str(error).partition("\n")[0] or "no answer in time"

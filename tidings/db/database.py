@@ -1,0 +1,187 @@
+"""The connection pool, and transactions that cannot outlive a lease."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from datetime import UTC, datetime
+from typing import Any, TypeVar
+
+from pydantic_core import from_json
+from sqlalchemy import Executable, MetaData, Row, text
+from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
+from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_random
+
+from tidings.db.connecting import Contention, connect, dsn_of, outage
+from tidings.db.signals import Signals
+from tidings.model import documents
+
+T = TypeVar("T")
+
+metadata = MetaData()
+
+# Set for each transaction, not each connection, so that they survive a transaction pooler.
+# The timeouts free the row locks of a frozen process before its lease lapses.
+_OPENING = """SELECT clock_timestamp(), set_config('jit', 'off', true),
+    set_config('lock_timeout', :patience, true), set_config('statement_timeout', :longest, true),
+    set_config('idle_in_transaction_session_timeout', :patience, true)"""
+# Hot tables swing between empty and huge faster than statistics follow, and a plan made while one
+# was empty would scan it for ever. Every write finds its rows by key, so insist on that.
+_BY_KEY = """, set_config('enable_seqscan', 'off', true), set_config('enable_hashjoin', 'off', true),
+    set_config('enable_mergejoin', 'off', true), set_config('enable_bitmapscan', 'off', true),
+    set_config('enable_material', 'off', true),
+    set_config('plan_cache_mode', 'force_generic_plan', true)"""
+_BY_VALUE = ", set_config('plan_cache_mode', 'force_custom_plan', true)"
+_OPEN_WRITE, _OPEN_READ = text(_OPENING + _BY_KEY), text(_OPENING + _BY_VALUE)
+
+
+class Clock:
+    """The database's time between transactions. The process's own calendar is never read."""
+
+    def __init__(self) -> None:
+        self._offset = 0.0
+
+    def set(self, now: datetime) -> None:
+        # The reading is already a little old, so this clock runs behind and never ahead.
+        self._offset = now.timestamp() - time.monotonic()
+
+    def seconds(self) -> float:
+        return time.monotonic() + self._offset
+
+    def now(self) -> datetime:
+        return datetime.fromtimestamp(self.seconds(), UTC)
+
+
+class Transaction:
+    """Statements on one connection. `now` is the database's time when it began."""
+
+    now: datetime
+
+    def __init__(self, connection: AsyncConnection, signals: Signals) -> None:
+        self.connection = connection
+        self.last_active = time.monotonic()
+        self.committed: list[Callable[[], object]] = []
+        self._signals = signals
+
+    async def rows(self, statement: Executable, /, **params: Any) -> Sequence[Row[Any]]:
+        self.last_active = time.monotonic()
+        return (await self.connection.execute(statement, params)).all()
+
+    async def row(self, statement: Executable, /, **params: Any) -> Row[Any] | None:
+        return next(iter(await self.rows(statement, **params)), None)
+
+    async def value(self, statement: Executable, /, **params: Any) -> Any:
+        row = await self.row(statement, **params)
+        return None if row is None else row[0]
+
+    async def execute(self, statement: Executable, /, **params: Any) -> int:
+        """The number of rows changed."""
+        self.last_active = time.monotonic()
+        return (await self.connection.execute(statement, params)).rowcount
+
+    def after_commit(self, action: Callable[[], object]) -> None:
+        self.committed.append(action)
+
+    def signal(self, topic: str, key: str = "", value: float = 0) -> None:
+        """Tell every process, once this has committed."""
+        self.after_commit(lambda: self._signals.publish(topic, key, value))
+
+
+class Database:
+    """Any method raises `ServiceUnavailable` when the server is the trouble."""
+
+    def __init__(self, url: str, *, lease: float = 30.0, pool_size: int = 10) -> None:
+        dsn = dsn_of(url)
+        self._patience = max(lease / 2, 2.0)
+        self._engine = create_async_engine(
+            "postgresql+asyncpg://",
+            async_creator=lambda: connect(dsn, min(self._patience, 5.0)),
+            pool_size=pool_size,
+            max_overflow=0,
+            pool_timeout=self._patience,
+            pool_use_lifo=True,
+            pool_reset_on_return=None,
+            hide_parameters=True,
+            json_serializer=documents.dump,
+            json_deserializer=from_json,
+        )
+        self._autocommit = self._engine.execution_options(isolation_level="AUTOCOMMIT")
+        self.clock = Clock()
+        self.signals = Signals(dsn, self.ask)
+
+    def transaction(self) -> AbstractAsyncContextManager[Transaction]:
+        """For work that finds its rows by key. Prefer `run`, which also retries deadlocks."""
+        return self._begin(_OPEN_WRITE, self._patience)
+
+    def read(self, seconds: float = 30.0) -> AbstractAsyncContextManager[Transaction]:
+        """For searches and reports: planned freely, and allowed `seconds` for each statement."""
+        return self._begin(_OPEN_READ, seconds)
+
+    @retry(
+        retry=retry_if_exception_type(Contention),
+        stop=stop_after_attempt(4),
+        wait=wait_random(0, 0.05),
+        reraise=True,
+    )
+    async def run(self, work: Callable[[Transaction], Awaitable[T]]) -> T:
+        async with self.transaction() as tx:
+            return await work(tx)
+
+    async def ask(self, statement: Executable, /, **params: Any) -> Sequence[Row[Any]]:
+        """One quick statement that commits by itself: a third of the round trips."""
+        async with self._watched(self._autocommit.connect(), self._patience) as tx:
+            return await tx.rows(statement, **params)
+
+    @asynccontextmanager
+    async def _begin(self, opening: Executable, longest: float) -> AsyncIterator[Transaction]:
+        async with self._watched(self._engine.connect(), longest) as tx:
+            tx.now = await tx.value(
+                opening, patience=f"{self._patience:.1f}s", longest=f"{longest:.1f}s"
+            )
+            self.clock.set(tx.now)
+            yield tx
+            tx.last_active = time.monotonic()
+            await tx.connection.commit()
+        for action in tx.committed:
+            action()
+
+    @asynccontextmanager
+    async def _watched(self, opened: AsyncConnection, seconds: float) -> AsyncIterator[Transaction]:
+        """A black-holed connection never answers, not even a cancel, so cut it from this side."""
+        loop, limit = asyncio.get_running_loop(), seconds + 1
+        watchdog = None
+        try:
+            async with opened as connection:
+                tx = Transaction(connection, self.signals)
+                assert connection.sync_connection
+                driver: Any = connection.sync_connection.connection.driver_connection
+
+                def watch() -> None:
+                    nonlocal watchdog
+                    left = tx.last_active + limit - time.monotonic()
+                    watchdog = loop.call_later(left, watch) if left > 0 else driver.terminate()
+
+                watch()
+                try:
+                    yield tx
+                except Exception:
+                    await _roll_back(connection)
+                    raise
+                finally:
+                    if watchdog:
+                        watchdog.cancel()
+        except Exception as error:
+            if unavailable := outage(error):
+                raise unavailable from None
+            raise
+
+    async def close(self) -> None:
+        await self.signals.close()
+        await self._engine.dispose()
+
+
+async def _roll_back(connection: AsyncConnection) -> None:
+    try:
+        await connection.rollback()
+    except Exception:
+        await connection.invalidate()

@@ -1,0 +1,124 @@
+"""Hints between processes, over LISTEN and NOTIFY. Any may be lost, so listeners also poll."""
+
+import asyncio
+import os
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import suppress
+from typing import Any
+
+import asyncpg
+from pydantic_core import from_json, to_json
+from sqlalchemy import text
+
+from tidings.db.connecting import connect
+from tidings.model.errors import ServiceUnavailable
+
+Listener = Callable[[str, float], object]
+
+_CHANNEL = "tidings"
+_PAYLOAD_BYTES = 7500
+# NOTIFY takes a lock that the whole server shares, so a busy process gathers for this long.
+_GAP = 0.005
+_PING_EVERY = 5.0
+_TIMEOUT = 3.0
+_PING = text(f"SELECT pg_notify('{_CHANNEL}', :payload)")
+_TROUBLE = (ServiceUnavailable, OSError, asyncpg.PostgresError, asyncpg.InterfaceError)
+
+
+class Signals:
+    def __init__(self, dsn: str, ask: Callable[..., Awaitable[Any]]) -> None:
+        # Whether signals are known to arrive. A transaction pooler drops them without a word.
+        self.heard = False
+        self._dsn, self._ask = dsn, ask
+        self._origin = os.urandom(6).hex()
+        self._listeners: defaultdict[str, list[Listener]] = defaultdict(list)
+        self._unsent: dict[tuple[str, str], float] = {}
+        self._gathered = asyncio.Event()
+        self._echo = asyncio.Event()
+        self._task: asyncio.Task[None] | None = None
+
+    def start(self) -> None:
+        self._task = asyncio.create_task(self._run(), name="signals")
+
+    def subscribe(self, topic: str, listener: Listener) -> None:
+        self._listeners[topic].append(listener)
+
+    def publish(self, topic: str, key: str = "", value: float = 0) -> None:
+        """Signals with one topic and key fold into one, which keeps the lowest value."""
+        self._deliver(topic, key, value)
+        if self._task:
+            self._unsent[topic, key] = min(value, self._unsent.get((topic, key), value))
+            self._gathered.set()
+
+    async def close(self) -> None:
+        if self._task:
+            self._task.cancel()
+            await asyncio.wait([self._task])
+
+    def _deliver(self, topic: str, key: str, value: float) -> None:
+        for listener in self._listeners.get(topic, ()):
+            listener(key, value)
+
+    def _receive(self, _connection: object, _pid: int, _channel: str, payload: str) -> None:
+        with suppress(ValueError, TypeError):
+            origin, signals = from_json(payload)
+            if origin != self._origin:
+                for signal in signals:
+                    self._deliver(*signal)
+            elif not signals:
+                self._echo.set()
+
+    async def _run(self) -> None:
+        while True:
+            connection = None
+            try:
+                connection = await connect(self._dsn, _TIMEOUT)
+                async with asyncio.timeout(_TIMEOUT):
+                    await connection.add_listener(_CHANNEL, self._receive)
+                async with asyncio.TaskGroup() as tasks:
+                    tasks.create_task(self._send(connection))
+                    tasks.create_task(self._ping(connection))
+            except* (*_TROUBLE, asyncpg.InternalClientError):
+                self.heard = False
+                self._unsent.clear()
+            finally:
+                if connection:
+                    connection.terminate()
+            await asyncio.sleep(0.5)
+
+    async def _send(self, connection: asyncpg.Connection) -> None:
+        while True:
+            await self._gathered.wait()
+            self._gathered.clear()
+            for payload in list(self._payloads()):
+                await connection.execute(
+                    "SELECT pg_notify($1, $2)", _CHANNEL, payload, timeout=_TIMEOUT
+                )
+            await asyncio.sleep(_GAP)
+
+    def _payloads(self) -> Iterator[str]:
+        unsent, self._unsent = self._unsent, {}
+        signals: list[tuple[str, str, float]] = []
+        size = 0
+        for (topic, key), value in unsent.items():
+            length = len(to_json((topic, key, value))) + 1
+            if signals and size + length > _PAYLOAD_BYTES:
+                yield to_json((self._origin, signals)).decode()
+                signals, size = [], 0
+            signals.append((topic, key, value))
+            size += length
+        if signals:
+            yield to_json((self._origin, signals)).decode()
+
+    async def _ping(self, connection: asyncpg.Connection) -> None:
+        """Send through the pool and wait to hear it, which proves the whole path."""
+        while True:
+            self._echo.clear()
+            await self._ask(_PING, payload=to_json((self._origin, [])).decode())
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._echo.wait(), 1)
+            was_heard, self.heard = self.heard, self._echo.is_set()
+            if connection.is_closed() or (was_heard and not self.heard):
+                raise ServiceUnavailable("The listening connection has gone quiet")
+            await asyncio.sleep(_PING_EVERY)

@@ -1,0 +1,1 @@
+"""Accepting events. The commit is the promise."""

@@ -1,0 +1,43 @@
+"""An event that is checked and ready to store."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+from tidings.model.delivery import Priority
+from tidings.model.event import EventIn
+
+
+@dataclass(slots=True, kw_only=True)
+class Arrival:
+    event: EventIn = field(repr=False)
+    # Roughly the bytes that it holds.
+    size: int
+
+    # The columns of its row. `data` and `recipients` are JSON text.
+    id: str
+    source: str
+    type: str
+    key: str | None
+    priority: Priority
+    sensitive: bool
+    fingerprint: bytes
+    # Worked out again by the accepting transaction's clock.
+    due_at: datetime
+    expires_at: datetime | None
+    recipient: str | None
+    recipients: str | None
+    targets: list[object] | None
+    fanout: dict[str, Any] | None
+    data: str | None = field(repr=False)
+    sealed: bytes | None
+    attachments: list[dict[str, Any]] | None
+    traceparent: str | None
+
+    # Changes to stored profiles, by recipient and in order.
+    patches: Sequence[tuple[str, Mapping[str, Any]]]
+    # The key, recipient and rule of each tombstone that it writes.
+    cancels: Sequence[tuple[str, str, str]]
+    # Its attachments' sealed contents, by digest.
+    contents: Mapping[bytes, bytes] = field(repr=False)

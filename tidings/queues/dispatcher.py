@@ -1,0 +1,74 @@
+"""Moves a lane's due timers into its broker queue, only while that queue is short."""
+
+import asyncio
+from math import ceil
+
+from aio_pika import DeliveryMode, Message
+from aio_pika.abc import AbstractChannel, AbstractQueue
+
+from tidings.db.database import Database
+from tidings.queues.broker import Broker, pack
+from tidings.scheduler.agenda import Agenda
+
+# In messages. With the consumers' prefetch, it is all the work that the broker ever holds.
+SHORT = 20
+# The broker's cost is for each message, not each id.
+_TICKETS_A_MESSAGE = 50
+_BATCH = 500
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.01, 0.5
+
+
+class Dispatcher:
+    def __init__(
+        self, db: Database, agenda: Agenda, broker: Broker, lane: str, lease: float
+    ) -> None:
+        self._db, self._agenda, self._broker = db, agenda, broker
+        self._lane, self._lease = lane, lease
+        self._opened: tuple[AbstractChannel, AbstractQueue] | None = None
+        self._room = 0
+        self._consumers = 1
+
+    async def wait(self) -> None:
+        await self._agenda.due(self._lane)
+        pause = _FIRST_PAUSE
+        while not await self._has_room():
+            await asyncio.sleep(pause)
+            pause = min(pause * 1.5, _LONGEST_PAUSE)
+
+    async def _has_room(self) -> bool:
+        if self._opened is None or self._opened[0].is_closed or not self._broker.connected:
+            self._opened, self._room = None, 0
+            self._opened = await self._broker.open_queue(self._lane, confirms=True)
+        if self._room <= 0:
+            opened, self._opened = self._opened, None
+            async with self._broker.guarded():
+                depth = await opened[1].declare()
+            self._opened = opened
+            self._room = SHORT - (depth.message_count or 0)
+            self._consumers = depth.consumer_count or 1
+        return self._room > 0
+
+    async def step(self) -> None:
+        assert self._opened
+        limit = min(_BATCH, self._room * _TICKETS_A_MESSAGE)
+        # Lease before publishing: a crash in between only delays the timers.
+        tickets = await self._db.run(
+            lambda tx: self._agenda.lease(tx, self._lane, limit, self._lease)
+        )
+        if not tickets:
+            return
+        # A few tickets are shared out, so that one worker does not hold them while others idle.
+        size = min(_TICKETS_A_MESSAGE, ceil(len(tickets) / self._consumers))
+        bodies = [pack(tickets[start : start + size]) for start in range(0, len(tickets), size)]
+        self._room -= len(bodies)
+        (channel, queue), self._opened = self._opened, None
+        async with self._broker.guarded():
+            await asyncio.gather(
+                *(
+                    channel.default_exchange.publish(
+                        Message(body, delivery_mode=DeliveryMode.PERSISTENT), queue.name
+                    )
+                    for body in bodies
+                )
+            )
+        self._opened = channel, queue

@@ -1,0 +1,101 @@
+"""What the rules say of an event at acceptance: its priority, its secrecy and what it cancels."""
+
+import json
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+from tidings.model import documents
+from tidings.model.arrival import Arrival
+from tidings.model.durations import TEN_YEARS
+from tidings.model.errors import FieldError, Invalid, TooLarge
+from tidings.model.event import MAX_ATTACHMENT_BYTES, MAX_EVENT_BYTES, EventIn, parse_local
+from tidings.model.ids import new_id
+from tidings.model.keyring import Keyring
+from tidings.model.recipient import Target
+from tidings.rules.ruleset import Match, RuleSet
+
+_canonical = json.JSONEncoder(sort_keys=True, default=str, ensure_ascii=False).encode
+
+
+def prepare(
+    rules: RuleSet,
+    keyring: Keyring,
+    event: EventIn,
+    now: datetime,
+    source: str = "",
+    traceparent: str | None = None,
+) -> Arrival:
+    """Raises `Invalid` for an event past the limits."""
+    _check_times(event, now)
+    match, fanout, targets = rules.match(event.type), event.fanout(), event.targets()
+    patches = [
+        (inline.id, keyring.seal_profile(patch))
+        for inline in event.to or ()
+        if inline.id is not None and (patch := inline.patch())
+    ]
+    whom = [Target(t.id, t.overlay and keyring.seal_profile(t.overlay)).to_json() for t in targets]
+    files = [(each, keyring.hash("attachment", each.content)) for each in event.attachments or ()]
+    attachments = [
+        {"filename": a.filename, "content_type": a.content_type, "size": len(a.content)}
+        | {"digest": digest.hex()}
+        for a, digest in files
+    ]
+    timing = (event.send_at, event.delay, event.expires_at)
+    said = (event.type, event.key, event.data or {}, whom, patches, fanout, timing, attachments)
+    content = _canonical(said).encode()
+    data = documents.dump(event.data or {})
+    attached = sum(len(each.content) for each, _ in files)
+    _check_sizes(len(data.encode()), len(content), attached)
+    ids = list(dict.fromkeys(target.id for target in targets if target.id is not None))
+    alone = len(targets) == 1 and bool(ids)
+    return Arrival(
+        event=event,
+        size=len(content) + attached,
+        id=event.id or str(new_id(now)),
+        source=source,
+        type=event.type,
+        key=event.key,
+        priority=match.priority,
+        sensitive=match.sensitive,
+        fingerprint=keyring.hash("event", content),
+        due_at=event.due_at(now),
+        expires_at=event.expires_at,
+        recipient=ids[0] if alone else None,
+        recipients=documents.dump(ids) if ids and not alone else None,
+        targets=None if not whom or whom == ids[:1] else whom,
+        fanout=fanout,
+        data=None if match.sensitive else data,
+        sealed=keyring.seal("data", data.encode()) if match.sensitive else None,
+        attachments=attachments or None,
+        traceparent=traceparent,
+        patches=patches,
+        cancels=list(cancels(match, event.key, ids)),
+        contents={digest: keyring.seal("attachment", each.content) for each, digest in files},
+    )
+
+
+def cancels(match: Match, key: str | None, ids: Sequence[str]) -> Iterator[tuple[str, str, str]]:
+    """The key, recipient and rule of each run to stop, empty for any. Absent keys never match."""
+    for rule, cancel in match.cancels:
+        by_key = "key" in cancel.match
+        if key is not None or not by_key:
+            for recipient in ids if "recipient" in cancel.match else [""]:
+                yield key if key and by_key else "", recipient, rule
+
+
+def _check_times(event: EventIn, now: datetime) -> None:
+    limit = now + TEN_YEARS
+    if event.send_at and event.send_at > limit:
+        raise Invalid.at("send_at", "an event can be at most ten years ahead")
+    local = event.send_at_local and parse_local(event.send_at_local)
+    if isinstance(local, datetime) and local > limit.replace(tzinfo=None):
+        raise Invalid.at("send_at_local", "an event can be at most ten years ahead")
+
+
+def _check_sizes(data: int, whole: int, attached: int) -> None:
+    # The canonical form has a space after each separator, which the limit must not count.
+    if data > MAX_EVENT_BYTES or whole > 2 * MAX_EVENT_BYTES:
+        field = "data" if data > MAX_EVENT_BYTES else "to"
+        raise TooLarge([FieldError(field, "an event is at most 1 MiB; link to large content")])
+    if attached > MAX_ATTACHMENT_BYTES:
+        raise TooLarge([FieldError("attachments", "an event's attachments are at most 10 MiB")])

@@ -1,0 +1,1 @@
+"""Durable timers, and the loops that wait for them. It knows nothing of notifications."""

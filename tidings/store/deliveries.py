@@ -1,0 +1,165 @@
+"""Deliveries. Every change is lock, decide with the rules, save; timers and callbacks follow."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, Protocol
+from uuid import UUID
+
+from sqlalchemy import text
+
+from tidings.db.arrays import Arrays
+from tidings.db.database import Transaction
+from tidings.model.delivery import PENDING, Channel, Delivery, Priority, Reason, Status
+from tidings.model.ids import new_id
+from tidings.model.lanes import Work, beside
+from tidings.model.run import Marks
+from tidings.model.times import format_instant
+from tidings.scheduler import timers
+from tidings.scheduler.timers import Timer
+from tidings.store.tables import deliveries as tables
+
+
+class Watcher(Protocol):
+    @property
+    def statuses(self) -> Collection[Status]: ...
+
+
+# The config's callbacks, by name.
+Watchers = Mapping[str, Watcher]
+
+_FIXED = "event_seq run_id step_id expires_at rule category channel priority template"
+_PLANNED = """recipient address lane status reason detail due_at ready_at updated_at config_version
+    attempts spent extras history"""
+_LATER = """provider provider_id receipt_ref sent_at delivered_at seen_at read_at opened_at
+    clicked_at"""
+_NEW = Arrays(tables.deliveries, f"id {_FIXED} {_PLANNED}")
+_CHANGED = Arrays(tables.deliveries, f"id {_PLANNED} {_LATER} trouble")
+_NAMES = f"id {_FIXED} {_PLANNED} {_LATER}".split()
+# Select these, in this order, for `from_row`.
+COLUMNS = [tables.deliveries.c[name] for name in _NAMES]
+
+_IDS = "CAST(:ids AS uuid[])"
+_LOAD = text(f"SELECT {', '.join(_NAMES)} FROM deliveries WHERE id = ANY({_IDS}) ORDER BY id")
+_LOCK = text(f"{_LOAD.text} FOR UPDATE")
+_INSERT = text(f"INSERT INTO deliveries ({_NEW.names}) SELECT * FROM {_NEW}")
+_UPDATE = text(f"""
+    UPDATE deliveries SET {_CHANGED.assignments()} FROM {_CHANGED} WHERE deliveries.id = given.id""")
+_OF_RUNS = text(f"""
+    SELECT run_id, CAST(extras ->> 'position' AS integer), seen_at IS NOT NULL, read_at IS NOT NULL,
+        clicked_at IS NOT NULL, status = 'delivered'
+    FROM deliveries WHERE run_id = ANY({_IDS})""")
+_SIBLINGS = text(f"""
+    SELECT id FROM deliveries WHERE extras -> 'fallback' IS NOT NULL
+    AND run_id = ANY(ARRAY(SELECT run_id FROM deliveries WHERE id = ANY({_IDS})))""")
+_CALLBACKS = Arrays(tables.callbacks, "id name delivery_id event_seq payload")
+_CALL_BACK = text(f"INSERT INTO callbacks ({_CALLBACKS.names}) SELECT * FROM {_CALLBACKS}")
+_CONTENTS = Arrays(tables.contents, "delivery_id content")
+_KEEP = text(f"""
+    INSERT INTO contents SELECT * FROM {_CONTENTS}
+    ON CONFLICT (delivery_id) DO UPDATE SET content = excluded.content""")
+_LINKS = Arrays(tables.short_links, "code delivery_id url")
+_LINK = text(f"INSERT INTO short_links SELECT * FROM {_LINKS} ON CONFLICT DO NOTHING")
+_ENUMS: dict[str, dict[str | None, Any]] = {
+    name: {None: None} | {member.value: member for member in kind}
+    for name, kind in {
+        "channel": Channel,
+        "priority": Priority,
+        "status": Status,
+        "reason": Reason,
+    }.items()
+}
+
+
+def from_row(row: Sequence[Any]) -> Delivery:
+    fields = dict(zip(_NAMES, row, strict=False))
+    for name, members in _ENUMS.items():
+        fields[name] = members[fields[name]]
+    return Delivery(**fields)
+
+
+async def load(tx: Transaction, ids: Collection[UUID]) -> list[Delivery]:
+    return [from_row(row) for row in await tx.rows(_LOAD, ids=list(ids))] if ids else []
+
+
+async def lock(
+    tx: Transaction, ids: Collection[UUID], *, have_timers: bool = False
+) -> list[Delivery]:
+    """Those that exist, in order of id. Their timers are locked first, if they are not yet."""
+    if not have_timers:
+        await timers.lock(tx, ids)
+    return [from_row(row) for row in await tx.rows(_LOCK, ids=list(ids))] if ids else []
+
+
+async def lock_with_fallback(tx: Transaction, ids: Collection[UUID]) -> list[Delivery]:
+    """Every delivery that can still fall back, in the runs of these."""
+    return await lock(tx, [id for (id,) in await tx.rows(_SIBLINGS, ids=list(ids))])
+
+
+async def insert(tx: Transaction, deliveries: Sequence[Delivery], watchers: Watchers) -> None:
+    if deliveries:
+        await tx.execute(_INSERT, **_NEW.objects(deliveries))
+        await _follow_up(tx, deliveries, watchers)
+
+
+async def save(tx: Transaction, deliveries: Sequence[Delivery], watchers: Watchers) -> None:
+    """Write locked deliveries. One that has ended loses its timer, and so any pending retry."""
+    if not deliveries:
+        return
+    await tx.execute(_UPDATE, **_CHANGED.objects(deliveries))
+    ended = [each for each in deliveries if each.entered and each.status not in PENDING]
+    await timers.delete(tx, [each.id for each in ended])
+    falling = defaultdict(list)
+    for each in ended:
+        if "fallback" in each.extras:
+            falling[Work.FALLBACK.lane(each.priority)].append(beside(each.id, Work.FALLBACK))
+    for lane, ids in falling.items():
+        await timers.hasten(tx, lane, ids)
+    await _follow_up(tx, deliveries, watchers)
+
+
+async def _follow_up(tx: Transaction, deliveries: Sequence[Delivery], watchers: Watchers) -> None:
+    due = [Timer(d.id, d.lane, d.wake_at) for d in deliveries if d.wake_at and d.status in PENDING]
+    calls = [
+        (new_id(tx.now), name, each.id, each.event_seq, _callback(tx, each, status))
+        for name, watcher in watchers.items()
+        for each in deliveries
+        for status in each.entered
+        if status in watcher.statuses
+    ]
+    if calls:
+        await tx.execute(_CALL_BACK, **_CALLBACKS.rows(calls))
+        due += [Timer(call[0], Work.CALLBACK.lane(), tx.now) for call in calls]
+    await timers.put(tx, due)
+    for each in deliveries:
+        each.entered, each.wake_at = [], None
+
+
+def _callback(tx: Transaction, delivery: Delivery, status: Status) -> dict[str, Any]:
+    timestamp = format_instant(tx.now)
+    return {"type": f"delivery.{status}", "timestamp": timestamp, "data": delivery.to_json("")}
+
+
+async def marks(
+    tx: Transaction, steps: Collection[tuple[UUID, int]]
+) -> dict[tuple[UUID, int], Marks]:
+    """For each run's id and a position in it: what became of its deliveries before that step."""
+    by_run = defaultdict(list)
+    if steps:
+        for run_id, *row in await tx.rows(_OF_RUNS, ids=list({id for id, _ in steps})):
+            by_run[run_id].append(row)
+    return {
+        (id, position): Marks(
+            *map(any, zip(*(row[1:] for row in by_run[id] if row[0] < position), strict=True))
+        )
+        for id, position in steps
+    }
+
+
+async def keep_contents(tx: Transaction, contents: Sequence[tuple[UUID, object]]) -> None:
+    if contents:
+        await tx.execute(_KEEP, **_CONTENTS.rows(contents))
+
+
+async def keep_links(tx: Transaction, links: Collection[tuple[str, UUID, str]]) -> None:
+    if links:
+        await tx.execute(_LINK, **_LINKS.rows(links))

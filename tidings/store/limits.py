@@ -1,0 +1,81 @@
+"""Limits that hold across processes: caps, budgets and rates."""
+
+from collections.abc import Collection, Mapping
+from datetime import datetime, timedelta
+from decimal import Decimal
+
+from sqlalchemy import text
+
+from tidings.db.arrays import Arrays
+from tidings.db.database import Database, Transaction
+from tidings.store.tables import deliveries as tables
+
+_LOCK_CAPS = text("""
+    INSERT INTO caps (key, charges, until)
+    SELECT key, '{}', :now FROM unnest(CAST(:keys AS bytea[])) AS given(key)
+    ON CONFLICT (key) DO UPDATE SET key = excluded.key RETURNING key, charges""")
+_CAPS = Arrays(tables.caps, "key charges until")
+_SAVE_CAPS = text(f"""
+    INSERT INTO caps SELECT * FROM {_CAPS}
+    ON CONFLICT (key) DO UPDATE SET {_CAPS.assignments("excluded")}""")
+
+_LOCK_BUDGET = text("SELECT pg_advisory_xact_lock(hashtext('tidings.budget'), hashtext(:channel))")
+_SPENT = text(
+    "SELECT coalesce(sum(amount), 0) FROM spend WHERE channel = :channel AND minute >= :since"
+)
+_SPEND = Arrays(tables.spend, "channel minute provider amount")
+_ADD_SPEND = text(f"""
+    INSERT INTO spend SELECT * FROM {_SPEND}
+    ON CONFLICT (channel, minute, provider) DO UPDATE SET amount = spend.amount + excluded.amount""")
+
+_DRAW = text("""
+    INSERT INTO rates AS bucket (name, tokens, drawn, refilled_at)
+    VALUES (:name, CAST(:size AS float8) - CAST(:first AS integer), :first, clock_timestamp())
+    ON CONFLICT (name) DO UPDATE SET (tokens, drawn, refilled_at) = (
+        SELECT held - drawn, drawn, now FROM
+            (SELECT greatest(clock_timestamp(), bucket.refilled_at) AS now) AS clock,
+            LATERAL (SELECT least(:size, bucket.tokens + CAST(:rate AS float8)
+                * CAST(extract(epoch FROM now - bucket.refilled_at) AS float8)) AS held) AS refill,
+            LATERAL (SELECT greatest(0, least(
+                CAST(:wanted AS integer), floor(held - CAST(:leave AS float8)))) AS drawn) AS draw)
+    RETURNING drawn, tokens""")
+
+
+async def lock_caps(tx: Transaction, keys: Collection[bytes]) -> dict[bytes, dict[str, float]]:
+    rows = await tx.rows(_LOCK_CAPS, keys=sorted(keys), now=tx.now) if keys else ()
+    return {key: charges for key, charges in rows}
+
+
+async def save_caps(tx: Transaction, caps: Collection[tuple[bytes, object, datetime]]) -> None:
+    if caps:
+        await tx.execute(_SAVE_CAPS, **_CAPS.rows(caps))
+
+
+def minute_of(at: datetime) -> datetime:
+    return at.replace(second=0, microsecond=0)
+
+
+async def lock_budget(tx: Transaction, channel: str, per: timedelta) -> Decimal:
+    """What the channel has spent in the last `per`, counting the whole of its first minute."""
+    await tx.execute(_LOCK_BUDGET, channel=channel)
+    return Decimal(await tx.value(_SPENT, channel=channel, since=minute_of(tx.now - per)))
+
+
+async def add_spend(tx: Transaction, amounts: Mapping[tuple[str, datetime, str], Decimal]) -> None:
+    """By channel, minute and provider. A refund is a negative amount."""
+    if rows := sorted((*key, amount) for key, amount in amounts.items() if amount):
+        await tx.execute(_ADD_SPEND, **_SPEND.rows(rows))
+
+
+async def draw(
+    db: Database, name: str, *, rate: float, size: float, wanted: int, leave: float = 0
+) -> tuple[int, float]:
+    """Draw up to `wanted` tokens from a bucket of `size` that gains `rate` a second.
+
+    `leave` tokens stay for others. Gives those drawn, and the seconds until there is one more.
+    """
+    first = max(0, min(wanted, int(size - leave)))
+    [(drawn, left)] = await db.ask(
+        _DRAW, name=name, rate=rate, size=size, wanted=wanted, leave=leave, first=first
+    )
+    return drawn, max(0.0, (leave + 1 - left) / rate)

@@ -1,0 +1,62 @@
+"""What every process should know of a provider: paused, throttled, or behind an open breaker."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import text
+
+from tidings.db.database import Database, Transaction
+
+CHANGED = "providers"
+
+_LOAD = text("SELECT name, paused, throttled_until, unavailable_until, detail FROM provider_states")
+_PAUSE = text("""
+    INSERT INTO provider_states (name, paused) VALUES (:name, :paused)
+    ON CONFLICT (name) DO UPDATE SET paused = excluded.paused""")
+_THROTTLE = text("""
+    INSERT INTO provider_states AS state (name, throttled_until) VALUES (:name, :until)
+    ON CONFLICT (name) DO UPDATE
+    SET throttled_until = greatest(state.throttled_until, excluded.throttled_until)""")
+_REPORT = text("""
+    INSERT INTO provider_states (name, unavailable_until, detail) VALUES (:name, :until, :detail)
+    ON CONFLICT (name) DO UPDATE
+    SET unavailable_until = excluded.unavailable_until, detail = excluded.detail""")
+
+
+@dataclass(frozen=True, slots=True)
+class ProviderState:
+    paused: bool = False
+    throttled_until: datetime | None = None
+    unavailable_until: datetime | None = None
+    detail: str | None = None
+
+    def throttled(self, now: datetime) -> bool:
+        return self.throttled_until is not None and self.throttled_until > now
+
+    def unavailable(self, now: datetime) -> bool:
+        return self.unavailable_until is not None and self.unavailable_until > now
+
+
+def channel_row(channel: str) -> str:
+    """The name under which a whole channel is paused."""
+    return f"channel:{channel}"
+
+
+async def load(db: Database) -> dict[str, ProviderState]:
+    return {name: ProviderState(*state) for name, *state in await db.ask(_LOAD)}
+
+
+async def pause(tx: Transaction, name: str, *, paused: bool) -> None:
+    await tx.execute(_PAUSE, name=name, paused=paused)
+    tx.signal(CHANGED)
+
+
+async def throttle(tx: Transaction, name: str, until: datetime) -> None:
+    await tx.execute(_THROTTLE, name=name, until=until)
+    tx.signal(CHANGED)
+
+
+async def report(tx: Transaction, name: str, until: datetime | None, detail: str | None) -> None:
+    """A worker repeats this while its breaker is open, so the word of a dead one lapses."""
+    await tx.execute(_REPORT, name=name, until=until, detail=detail)
+    tx.signal(CHANGED)

@@ -1,0 +1,33 @@
+"""The installation's keyring, unlocked by `TIDINGS_SECRET_KEY`."""
+
+import os
+from collections.abc import Sequence
+
+from sqlalchemy import text
+
+from tidings.db.database import Transaction
+from tidings.model.errors import Invalid
+from tidings.model.keyring import Keyring
+
+_LOCK = text("SELECT pg_advisory_xact_lock(hashtext('tidings.roots'))")
+_WRAPPED = text("SELECT wrapped FROM roots")
+_ADD = text("INSERT INTO roots VALUES (:wrapped) ON CONFLICT DO NOTHING")
+
+
+async def unlock(tx: Transaction, secret_keys: Sequence[str]) -> Keyring:
+    """Any one of the keys opens the root, which is then wrapped by the first as well."""
+    if not secret_keys:
+        raise Invalid.at("TIDINGS_SECRET_KEY", "set it; `openssl rand -hex 32` makes a good key")
+    wrappers = [Keyring(key.encode()) for key in secret_keys]
+    await tx.execute(_LOCK)
+    stored = [wrapped for (wrapped,) in await tx.rows(_WRAPPED)]
+    opened = (wrapper.open("root", wrapped) for wrapper in wrappers for wrapped in stored)
+    root = next(filter(None, opened), None) if stored else os.urandom(32)
+    if root is None:
+        raise Invalid.at(
+            "TIDINGS_SECRET_KEY",
+            "this is not the key that the database was set up with; to change keys, give NEW,OLD",
+        )
+    if (wrapped := wrappers[0].seal("root", root)) not in stored:
+        await tx.execute(_ADD, wrapped=wrapped)
+    return Keyring(root)

@@ -1,0 +1,1 @@
+"""The schema, by subject. A test checks that the migrations produce exactly this."""

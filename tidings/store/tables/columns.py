@@ -1,0 +1,16 @@
+"""Shorthands for the columns that tables repeat."""
+
+from typing import Any
+
+from sqlalchemy import Column, DateTime, Text
+
+# Ids compare by byte: it is quicker, and lets an index find them by their start.
+Key = Text(collation="C")
+Time = DateTime(timezone=True)
+
+# For tables whose rows come and go all day.
+CHURNING = {"autovacuum_vacuum_scale_factor": 0.02, "autovacuum_vacuum_threshold": 10000}
+
+
+def required(name: str, *args: Any, **options: Any) -> Column[Any]:
+    return Column(name, *args, nullable=False, **options)

@@ -1,0 +1,167 @@
+"""What applications said, and what the rules made of it short of a delivery."""
+
+from sqlalchemy import (
+    ARRAY,
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Identity,
+    Index,
+    Integer,
+    LargeBinary,
+    Sequence,
+    Table,
+    Text,
+    Uuid,
+    false,
+    text,
+)
+
+from tidings.db.database import metadata
+from tidings.store.tables.columns import CHURNING, Key, Time, required
+
+# Events and cancels draw from one sequence, which is what puts them in order.
+order = Sequence("event_order", metadata=metadata)
+
+events = Table(
+    "events",
+    metadata,
+    Column("seq", BigInteger, order, primary_key=True, server_default=order.next_value()),
+    required("accepted_at", Time),
+    required("due_at", Time),
+    Column("expires_at", Time),
+    required("sensitive", Boolean),
+    required("unmatched", Boolean, server_default=false()),
+    required("paused", Boolean, server_default=false()),
+    required("cancelled", Boolean, server_default=false()),
+    required("id", Key),
+    # A CloudEvent's source; empty for any other event.
+    required("source", Key),
+    required("type", Text),
+    Column("key", Key),
+    required("priority", Text),
+    # A keyed hash of its content, to tell a repeat from a conflict.
+    required("fingerprint", LargeBinary),
+    # Most events have one recipient, and are spared the cost of the array's index.
+    Column("recipient", Key),
+    Column("recipients", ARRAY(Text)),
+    # Null when `recipient` says it all.
+    Column("targets", JSON(none_as_null=True)),
+    Column("fanout", JSON(none_as_null=True)),
+    # Not jsonb, which would reorder keys. A sensitive event has `sealed` instead, until erased.
+    Column("data", JSON(none_as_null=True)),
+    Column("sealed", LargeBinary),
+    Column("attachments", JSON(none_as_null=True)),
+    Column("traceparent", Text),
+    Index("events_id", "id", "source", unique=True),
+    Index("events_due", "due_at", "seq"),
+    Index("events_key", "key", "seq", postgresql_where=text("key IS NOT NULL")),
+    Index("events_recipient", "recipient", "seq", postgresql_where=text("recipient IS NOT NULL")),
+    Index(
+        "events_recipients",
+        "recipients",
+        postgresql_using="gin",
+        postgresql_where=text("recipients IS NOT NULL"),
+    ),
+    postgresql_with=CHURNING,
+)
+
+# Stored once for each distinct content, sealed.
+attachments = Table(
+    "attachments",
+    metadata,
+    Column("digest", LargeBinary, primary_key=True),
+    required("sealed", LargeBinary),
+)
+
+attachment_uses = Table(
+    "attachment_uses",
+    metadata,
+    Column("event_seq", BigInteger, primary_key=True),
+    Column("digest", LargeBinary, primary_key=True),
+    Index("attachment_uses_digest", "digest"),
+)
+
+decisions = Table(
+    "decisions",
+    metadata,
+    Column("event_seq", BigInteger, primary_key=True),
+    Column("number", BigInteger, Identity(), primary_key=True),
+    required("at", Time),
+    Column("carrier_seq", BigInteger),
+    Column("rule", Text),
+    Column("recipient", Key),
+    required("reason", Text),
+    required("detail", Text),
+    Index("decisions_recipient", "recipient", "number"),
+    postgresql_with=CHURNING,
+)
+
+# Work is cancelled if a tombstone with a higher `seq` matches it. An empty part matches all.
+tombstones = Table(
+    "tombstones",
+    metadata,
+    Column("key", Key, primary_key=True),
+    Column("recipient", Key, primary_key=True),
+    Column("rule", Key, primary_key=True),
+    required("seq", BigInteger),
+    # That of the timer which sweeps up the work that it cancels.
+    required("id", Uuid, unique=True),
+    required("at", Time),
+    Index("tombstones_seq", "seq"),
+)
+
+# Only a run that waits has a row.
+runs = Table(
+    "runs",
+    metadata,
+    Column("id", Uuid, primary_key=True),
+    required("event_seq", BigInteger),
+    required("due_at", Time),
+    Column("digest_id", Uuid),
+    required("position", Integer),
+    Column("recipient", Key),
+    Column("overlay", JSON(none_as_null=True)),
+    required("rule", Text),
+    required("category", Text),
+    required("priority", Text),
+    required("steps", Text),
+    Column("digested", JSON(none_as_null=True)),
+    Index("runs_event", "event_seq", "id"),
+    Index("runs_recipient", "recipient"),
+    Index(
+        "runs_digest",
+        "digest_id",
+        "event_seq",
+        "id",
+        postgresql_where=text("digest_id IS NOT NULL"),
+    ),
+    postgresql_with=CHURNING,
+)
+
+digests = Table(
+    "digests",
+    metadata,
+    Column("id", Uuid, primary_key=True),
+    # Null once a later digest has taken over, while this one waits to be closed.
+    Column("key", LargeBinary, unique=True),
+    Column("opened_at", Time),
+    Column("deadline", Time),
+    Column("closes_at", Time),
+    required("count", Integer, server_default="0"),
+    postgresql_with=CHURNING | {"fillfactor": 70},
+)
+
+dedupes = Table(
+    "dedupes",
+    metadata,
+    Column("key", LargeBinary, primary_key=True),
+    required("until", Time),
+    # The event that holds the key, with enough of it to tell if it has been cancelled since.
+    Column("event_seq", BigInteger),
+    Column("event_id", Text),
+    Column("event_key", Text),
+    Index("dedupes_until", "until"),
+    postgresql_with=CHURNING,
+)

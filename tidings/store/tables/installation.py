@@ -1,0 +1,32 @@
+"""The installation itself: its keys and its config."""
+
+from sqlalchemy import ARRAY, Column, Integer, LargeBinary, Table, Text
+
+from tidings.db.database import metadata
+from tidings.store.tables.columns import Time, required
+
+# The keyring's root, wrapped once by each secret key in use.
+roots = Table("roots", metadata, Column("wrapped", LargeBinary, primary_key=True))
+
+api_keys = Table(
+    "api_keys",
+    metadata,
+    Column("id", Text, primary_key=True),
+    required("hash", LargeBinary, unique=True),
+    required("name", Text),
+    required("scopes", ARRAY(Text)),
+    Column("rate", Text),
+    required("created_at", Time),
+    # May lie ahead, while a key is being rotated.
+    Column("revoked_at", Time),
+)
+
+config_versions = Table(
+    "config_versions",
+    metadata,
+    Column("version", Integer, primary_key=True, autoincrement=False),
+    required("created_at", Time),
+    Column("applied_by", Text),
+    # The folder's files, sealed, in case one holds a secret written out.
+    required("sealed", LargeBinary),
+)

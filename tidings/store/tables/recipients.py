@@ -1,0 +1,74 @@
+"""People, their inboxes, and the addresses that we will not send to."""
+
+from sqlalchemy import JSON, BigInteger, Column, Index, LargeBinary, Table, Text, Uuid, text
+from sqlalchemy.dialects.postgresql import JSONB
+
+from tidings.db.database import metadata
+from tidings.store.tables.columns import Key, Time, required
+
+recipients = Table(
+    "recipients",
+    metadata,
+    Column("id", Key, primary_key=True),
+    required("created_at", Time),
+    required("updated_at", Time),
+    # Webhook secrets are sealed in it.
+    required("profile", JSONB, server_default="{}"),
+    required("preferences", JSONB, server_default="{}"),
+    *(
+        Index(
+            f"recipients_{name}",
+            text(f"(lower(profile ->> '{name}') COLLATE \"C\")"),
+            postgresql_where=text(f"profile ->> '{name}' IS NOT NULL"),
+        )
+        for name in ("name", "email", "phone")
+    ),
+)
+
+# Raised in the transaction that changes the inbox, so positions commit in order.
+inboxes = Table(
+    "inboxes",
+    metadata,
+    Column("recipient", Key, primary_key=True),
+    required("position", BigInteger),
+)
+
+inbox_items = Table(
+    "inbox_items",
+    metadata,
+    Column("delivery_id", Uuid, primary_key=True),
+    required("recipient", Key),
+    # The inbox's position when the item came, and when it last changed.
+    required("position", BigInteger),
+    required("changed", BigInteger),
+    required("created_at", Time),
+    Column("seen_at", Time),
+    Column("read_at", Time),
+    Column("archived_at", Time),
+    required("category", Text),
+    # Sensitive content is sealed instead.
+    Column("content", JSON(none_as_null=True)),
+    Column("sealed", LargeBinary),
+    Index("inbox_items_position", "recipient", "position", unique=True),
+    Index("inbox_items_changed", "recipient", "changed"),
+    Index(
+        "inbox_items_unread",
+        "recipient",
+        postgresql_where=text("read_at IS NULL AND archived_at IS NULL"),
+    ),
+)
+
+suppressions = Table(
+    "suppressions",
+    metadata,
+    Column("address_hash", LargeBinary, primary_key=True),
+    # `all`, `optional` (it spares mandatory categories) or `category:NAME`.
+    Column("scope", Text, primary_key=True),
+    required("created_at", Time),
+    required("reason", Text),
+    # These three are forgotten on erasure.
+    Column("address", Text),
+    Column("recipient", Key),
+    Column("detail", Text),
+    Index("suppressions_recipient", "recipient", postgresql_where=text("recipient IS NOT NULL")),
+)
