@@ -76,6 +76,8 @@ async def test_the_reference_library_verifies_the_raw_bytes(endpoint, webhook):
     [request] = endpoint.requests
     assert verifies(SECRET, request)
     assert request.headers["webhook-id"] == sent.id
+    assert request.headers["host"] == f"127.0.0.1:{endpoint.port}"
+    assert request.headers["content-length"] == str(len(request.body))
     assert json.loads(request.body) == {
         "id": sent.id,
         "type": "a.b",

@@ -95,7 +95,10 @@ class Webhook(HttpProvider[WebhookSpec]):
             headers.append((b"webhook-signature", " ".join(signatures).encode()))
         # A fault at a recipient's endpoint says nothing of the others.
         local = self._url is None
-        request = httpx.Request("POST", target, headers=headers, content=body)
+        # Given a stream, httpx leaves Host and Content-Length to aiohttp, which is far quicker.
+        request = httpx.Request("POST", target, headers=headers, stream=httpx.ByteStream(body))
+        request.headers.encoding = "ascii"
+        request.read()
         reply = await self._pool.exchange(request, self.deadline(), local=local)
         if not isinstance(reply, Reply):
             return reply
