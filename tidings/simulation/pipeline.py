@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import datetime, time, timedelta
 from functools import partial
 from itertools import count
-from typing import Any, Literal
+from typing import Any
 
 from tidings.model import documents
 from tidings.model.delivery import Channel, Delivery
@@ -19,10 +19,9 @@ from tidings.model.recipient import Recipient, Target
 from tidings.model.times import instants_of
 from tidings.rules.settling import apply_receipt
 from tidings.simulation.planner import Planner
+from tidings.simulation.scenario import Mark
 from tidings.simulation.sender import Sender
 from tidings.simulation.world import Tombstone, World
-
-Mark = Literal["seen", "read", "clicked", "delivered"]
 
 
 class Pipeline:
