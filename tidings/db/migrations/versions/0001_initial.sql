@@ -143,6 +143,13 @@ CREATE TABLE digests (
 )
  WITH (autovacuum_vacuum_scale_factor = 0.02, autovacuum_vacuum_threshold = 10000, fillfactor = 70);
 
+CREATE TABLE erasures (
+    id UUID NOT NULL,
+    seq BIGINT NOT NULL,
+    recipient TEXT COLLATE "C" NOT NULL,
+    PRIMARY KEY (id)
+);
+
 CREATE TABLE events (
     seq BIGINT DEFAULT nextval('event_order') NOT NULL,
     accepted_at TIMESTAMP WITH TIME ZONE NOT NULL,
@@ -216,6 +223,30 @@ CREATE TABLE rates (
     PRIMARY KEY (name)
 )
  WITH (fillfactor = 20);
+
+CREATE TABLE receipt_nonces (
+    key BYTEA NOT NULL,
+    body_hash BYTEA NOT NULL,
+    until TIMESTAMP WITH TIME ZONE NOT NULL,
+    PRIMARY KEY (key)
+)
+ WITH (autovacuum_vacuum_scale_factor = 0.02, autovacuum_vacuum_threshold = 10000);
+CREATE INDEX receipt_nonces_until ON receipt_nonces (until);
+
+CREATE TABLE receipts (
+    id UUID NOT NULL,
+    received_at TIMESTAMP WITH TIME ZONE NOT NULL,
+    at TIMESTAMP WITH TIME ZONE,
+    delivery_id UUID,
+    provider TEXT NOT NULL,
+    kind TEXT NOT NULL,
+    provider_id TEXT,
+    address_hash BYTEA,
+    sealed BYTEA,
+    PRIMARY KEY (id)
+)
+ WITH (autovacuum_vacuum_scale_factor = 0.02, autovacuum_vacuum_threshold = 10000);
+CREATE INDEX receipts_address ON receipts (address_hash);
 
 CREATE TABLE recipients (
     id TEXT COLLATE "C" NOT NULL,

@@ -1,0 +1,1 @@
+"""What happens after a send: receipts, callbacks, consent, privacy and explanations."""
