@@ -22,6 +22,7 @@ class Work(StrEnum):
     RECEIPT = "receipt"  # The stored receipt's id.
     LOOK_UP = "look_up"  # `beside(delivery id, LOOK_UP)`
     CALLBACK = "callback"  # The callback's id.
+    ERASE = "erase"  # The erasure's id.
     CHORE = "chore"  # A fixed id for each recurring chore.
 
     def lane(self, priority: Priority = Priority.NORMAL) -> str:
@@ -29,6 +30,11 @@ class Work(StrEnum):
 
 
 _MASKS = {Work.FALLBACK: 1 << 64, Work.LOOK_UP: 2 << 64, Work.SCRUB: 3 << 64}
+
+
+def callback_lane(name: str) -> str:
+    """Each of the config's callbacks has its own, so that a dead endpoint holds up no other."""
+    return f"{Work.CALLBACK.lane()}@{name}"
 
 
 def event_timer(seq: int) -> UUID:

@@ -160,7 +160,7 @@ def barred(
         return Reason.SUPPRESSED, "The address is suppressed: it bounced, said STOP or was added."
     if suppressions and not rules.category(delivery.category).mandatory:
         if OPTIONAL in suppressions:
-            return Reason.SUPPRESSED, "The address is suppressed after a complaint."
+            return Reason.SUPPRESSED, "The address is suppressed: it complained or opted out."
         if category_scope(delivery.category) in suppressions:
             return Reason.OPTED_OUT, f"The address has unsubscribed from {delivery.category}."
     countries = rules.channel(delivery.channel).allowed_countries

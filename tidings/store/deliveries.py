@@ -11,7 +11,7 @@ from tidings.db.arrays import Arrays
 from tidings.db.database import Transaction
 from tidings.model.delivery import PENDING, Channel, Delivery, Priority, Reason, Status
 from tidings.model.ids import new_id
-from tidings.model.lanes import Work, beside
+from tidings.model.lanes import Work, beside, callback_lane
 from tidings.model.run import Marks
 from tidings.model.times import format_instant
 from tidings.scheduler import timers
@@ -128,7 +128,7 @@ async def _follow_up(tx: Transaction, deliveries: Sequence[Delivery], watchers: 
     ]
     if calls:
         await tx.execute(_CALL_BACK, **_CALLBACKS.rows(calls))
-        due += [Timer(call[0], Work.CALLBACK.lane(), tx.now) for call in calls]
+        due += [Timer(id, callback_lane(name), tx.now) for id, name, *_ in calls]
     await timers.put(tx, due)
     for each in deliveries:
         each.entered, each.wake_at = [], None

@@ -40,5 +40,6 @@ erasures = Table(
     Column("id", Uuid, primary_key=True),
     # That of its tombstone. Later events are for whoever has the id next.
     required("seq", BigInteger),
+    required("at", Time),
     required("recipient", Key),
 )

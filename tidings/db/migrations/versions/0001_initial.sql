@@ -146,6 +146,7 @@ CREATE TABLE digests (
 CREATE TABLE erasures (
     id UUID NOT NULL,
     seq BIGINT NOT NULL,
+    at TIMESTAMP WITH TIME ZONE NOT NULL,
     recipient TEXT COLLATE "C" NOT NULL,
     PRIMARY KEY (id)
 );

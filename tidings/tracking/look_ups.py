@@ -1,0 +1,134 @@
+"""Asking providers about deliveries that are in doubt, or that no receipt has come for."""
+
+import asyncio
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from functools import partial
+from typing import Any
+from uuid import UUID
+
+from tidings.config.providers import LiveProviders
+from tidings.config.runtime import Runtime
+from tidings.db.database import Transaction
+from tidings.model.delivery import Delivery, Status
+from tidings.model.jitter import jitter
+from tidings.model.lanes import Work, beside
+from tidings.model.outcomes import ReceiptKind
+from tidings.model.times import parse_instant
+from tidings.providers.base import Inquiry, Provider
+from tidings.scheduler import timers
+from tidings.scheduler.agenda import Agenda
+from tidings.scheduler.loops import Loops
+from tidings.scheduler.timers import Ticket, Timer
+from tidings.store import deliveries
+from tidings.telemetry.logs import log
+from tidings.tracking import receipts
+from tidings.tracking.reports import Report
+
+_LANE = Work.LOOK_UP.lane()
+_BATCH = 200
+# When to ask, as multiples of the adapter's `look_up_after` since the attempt began.
+_ROUNDS = (1, 4, 16)
+# A provider gets this many seconds of a step. Those that it had no time for come back later.
+_TURN, _NEXT_TURN = 2.0, timedelta(minutes=1)
+
+
+class LookUps:
+    def __init__(self, runtime: Runtime, agenda: Agenda, providers: LiveProviders) -> None:
+        self._runtime, self._agenda, self._providers = runtime, agenda, providers
+
+    def start(self, loops: Loops) -> None:
+        loops.start(_LANE, self.step, wait=partial(self._agenda.due, _LANE))
+
+    async def step(self) -> None:
+        by_provider = defaultdict(list)
+        tickets, open_ones = await self._runtime.db.run(self._lease)
+        for delivery in open_ones:
+            by_provider[delivery.provider or ""].append(delivery)
+        turns = await asyncio.gather(*(self._turn(*each) for each in by_provider.items()))
+        said = [report for reports, _ in turns for report in reports]
+        again = {id: due_at for _, times in turns for id, due_at in times.items()}
+        if tickets:
+            await self._runtime.db.run(partial(self._finish, tickets, said, again))
+
+    async def _lease(self, tx: Transaction) -> tuple[list[Ticket], list[Delivery]]:
+        # If a slow provider outlasts the lease, it is only asked twice.
+        tickets = await self._agenda.lease(tx, _LANE, _BATCH, 2 * self._runtime.settings.lease)
+        loaded = await deliveries.load(tx, [beside(each.id, Work.LOOK_UP) for each in tickets])
+        return tickets, [
+            d for d in loaded if d.status in (Status.SENT, Status.UNKNOWN) and d.address
+        ]
+
+    async def _turn(
+        self, name: str, waiting: Sequence[Delivery]
+    ) -> tuple[list[Report], dict[UUID, datetime]]:
+        """What the provider said, and when to look at each delivery again."""
+        provider = self._providers.get(name) if name in self._runtime.config.providers else None
+        if provider is None or provider.look_up_after is None:
+            return [], {}
+        # Sends share the adapter's pool, so most of it is left to them.
+        size = max(provider.batch_size, provider.spec.concurrency // 4)
+        said, asked, ends = [], 0, time.monotonic() + _TURN
+        while asked < len(waiting) and time.monotonic() < ends:
+            said += await self._ask(provider, waiting[asked : asked + size])
+            asked += size
+        now, again = self._runtime.db.clock.now(), {}
+        for place, delivery in enumerate(waiting):
+            rounds = (_started(delivery) + provider.look_up_after * n for n in _ROUNDS)
+            if due_at := next((at for at in rounds if at > now), None):
+                again[delivery.id] = due_at
+            # The last round has until twice its time to be asked at all.
+            last = _started(delivery) + provider.look_up_after * _ROUNDS[-1] * 2
+            if place >= asked and now < last:
+                again[delivery.id] = now + jitter(delivery.id, _NEXT_TURN)
+        return said, again
+
+    async def _ask(self, provider: Provider[Any], some: Sequence[Delivery]) -> list[Report]:
+        inquiries = [
+            Inquiry(
+                delivery_id=str(each.id),
+                provider_id=each.provider_id,
+                address=each.address or "",
+                started_at=_started(each),
+            )
+            for each in some
+        ]
+        try:
+            async with asyncio.timeout(provider.spec.timeout.total_seconds() + 1):
+                answers = await provider.look_up(inquiries)
+        except Exception as error:
+            # Not its text, which may hold an address.
+            log.warning("a look-up failed", provider=provider.name, error=type(error).__name__)
+            return []
+        keyring, now = self._runtime.keyring, self._runtime.db.clock.now()
+        # An old STOP, read again now, must not undo a START that has come since.
+        return [
+            Report.of(keyring, provider, each, now)
+            for each in answers
+            if each.kind not in (ReceiptKind.OTHER, ReceiptKind.STOP, ReceiptKind.START)
+        ]
+
+    async def _finish(
+        self,
+        tickets: list[Ticket],
+        said: list[Report],
+        again: dict[UUID, datetime],
+        tx: Transaction,
+    ) -> None:
+        held = await timers.redeem(tx, tickets)
+        due = {id: at for id in held if (at := again.get(beside(id, Work.LOOK_UP)))}
+        await timers.put(tx, [Timer(id, _LANE, at) for id, at in due.items()])
+        await timers.delete(tx, [id for id in held if id not in due])
+        await receipts.store(tx, self._runtime.keyring, said)
+
+
+def _started(delivery: Delivery) -> datetime:
+    """When its latest attempt began."""
+    starts = (
+        parse_instant(entry["at"])
+        for entry in reversed(delivery.history)
+        if entry["status"] == Status.SENDING and "attempt" in entry
+    )
+    return next(starts, delivery.due_at)
