@@ -90,7 +90,7 @@ class Delivery:
     run_id: UUID | None = None
     # Shared by the deliveries of one send step, which a category's cap counts once.
     step_id: UUID
-    # What only some deliveries need from their run; `rules.scene.Extra` names the keys.
+    # What only some deliveries need from their run; `extras.Extra` names the keys.
     extras: dict[str, Any] = field(default_factory=dict)
 
     status: Status = Status.SCHEDULED
@@ -124,6 +124,8 @@ class Delivery:
     # callbacks, and the time to which its timer moves.
     entered: list[Status] = field(default_factory=list)
     wake_at: datetime | None = None
+    # The status under which a broadcast's tallies count it now.
+    tallied: Status | None = None
 
     @property
     def trouble(self) -> Status | None:
@@ -146,7 +148,8 @@ class Delivery:
         """Wait until `due_at`, or until it expires if that is sooner."""
         self.move(now, Status.SCHEDULED, reason, detail, due_at=format_instant(due_at), **facts)
         self.due_at = due_at
-        self.wake_at = min(due_at, self.expires_at or due_at)
+        # Never behind `now`, or each page of a late broadcast would go to the head of its lane.
+        self.wake_at = max(now, min(due_at, self.expires_at or due_at))
 
     def move(
         self,

@@ -15,10 +15,11 @@ class Work(StrEnum):
     RUN = "run"  # The run's id.
     DIGEST = "digest"  # The digest's id.
     FALLBACK = "fallback"  # `beside(delivery id, FALLBACK)`
-    FANOUT = "fanout"  # The broadcast's or chunk's id.
+    FANOUT = "fanout"  # `beside(event_timer(seq), FANOUT)`
     SCHEDULE = "schedule"  # The schedule's timer id.
-    SWEEP = "sweep"  # The sweep's id.
+    SWEEP = "sweep"  # The sweep's or the tombstone's id.
     SCRUB = "scrub"  # `beside(event_timer(seq), SCRUB)`
+    RETIRE = "retire"  # `beside(event_timer(seq), RETIRE)`
     RECEIPT = "receipt"  # The stored receipt's id.
     LOOK_UP = "look_up"  # `beside(delivery id, LOOK_UP)`
     CALLBACK = "callback"  # The callback's id.
@@ -29,7 +30,14 @@ class Work(StrEnum):
         return f"{self}.{priority}"
 
 
-_MASKS = {Work.FALLBACK: 1 << 64, Work.LOOK_UP: 2 << 64, Work.SCRUB: 3 << 64}
+_MASKS = {
+    Work.FALLBACK: 1 << 64,
+    Work.LOOK_UP: 2 << 64,
+    Work.SCRUB: 3 << 64,
+    Work.FANOUT: 4 << 64,
+    Work.SWEEP: 5 << 64,
+    Work.RETIRE: 6 << 64,
+}
 
 
 def callback_lane(name: str) -> str:

@@ -10,12 +10,14 @@ from sqlalchemy import text
 from tidings.db.arrays import Arrays
 from tidings.db.database import Transaction
 from tidings.model.delivery import PENDING, Channel, Delivery, Priority, Reason, Status
+from tidings.model.extras import Extra
 from tidings.model.ids import new_id
 from tidings.model.lanes import Work, beside, callback_lane
 from tidings.model.run import Marks
 from tidings.model.times import format_instant
 from tidings.scheduler import timers
 from tidings.scheduler.timers import Timer
+from tidings.store import tallies
 from tidings.store.tables import deliveries as tables
 
 
@@ -28,8 +30,8 @@ class Watcher(Protocol):
 Watchers = Mapping[str, Watcher]
 
 _FIXED = "event_seq run_id step_id expires_at rule category channel priority template"
-_PLANNED = """recipient address lane status reason detail due_at ready_at updated_at config_version
-    attempts spent extras history"""
+_PLANNED = """recipient address lane status reason detail due_at ready_at updated_at
+    config_version attempts spent extras history"""
 _LATER = """provider provider_id receipt_ref sent_at delivered_at seen_at read_at opened_at
     clicked_at"""
 _NEW = Arrays(tables.deliveries, f"id {_FIXED} {_PLANNED}")
@@ -41,8 +43,8 @@ COLUMNS = [tables.deliveries.c[name] for name in _NAMES]
 _IDS = "CAST(:ids AS uuid[])"
 _LOAD = text(f"SELECT {', '.join(_NAMES)} FROM deliveries WHERE id = ANY({_IDS}) ORDER BY id")
 _LOCK = text(f"{_LOAD.text} FOR UPDATE")
-_INSERT = text(f"INSERT INTO deliveries ({_NEW.names}) SELECT * FROM {_NEW}")
-_UPDATE = text(f"""
+_INSERT = text(f"{tallies.CHANGE} INSERT INTO deliveries ({_NEW.names}) SELECT * FROM {_NEW}")
+_UPDATE = text(f"""{tallies.CHANGE}
     UPDATE deliveries SET {_CHANGED.assignments()} FROM {_CHANGED} WHERE deliveries.id = given.id""")
 _OF_RUNS = text(f"""
     SELECT run_id, CAST(extras ->> 'position' AS integer), seen_at IS NOT NULL, read_at IS NOT NULL,
@@ -74,7 +76,9 @@ def from_row(row: Sequence[Any]) -> Delivery:
     fields = dict(zip(_NAMES, row, strict=False))
     for name, members in _ENUMS.items():
         fields[name] = members[fields[name]]
-    return Delivery(**fields)
+    delivery = Delivery(**fields)
+    delivery.tallied = tallies.heading(delivery)
+    return delivery
 
 
 async def load(tx: Transaction, ids: Collection[UUID]) -> list[Delivery]:
@@ -97,7 +101,7 @@ async def lock_with_fallback(tx: Transaction, ids: Collection[UUID]) -> list[Del
 
 async def insert(tx: Transaction, deliveries: Sequence[Delivery], watchers: Watchers) -> None:
     if deliveries:
-        await tx.execute(_INSERT, **_NEW.objects(deliveries))
+        await tx.execute(_INSERT, **_NEW.objects(deliveries), **tallies.changes(deliveries))
         await _follow_up(tx, deliveries, watchers)
 
 
@@ -105,12 +109,12 @@ async def save(tx: Transaction, deliveries: Sequence[Delivery], watchers: Watche
     """Write locked deliveries. One that has ended loses its timer, and so any pending retry."""
     if not deliveries:
         return
-    await tx.execute(_UPDATE, **_CHANGED.objects(deliveries))
+    await tx.execute(_UPDATE, **_CHANGED.objects(deliveries), **tallies.changes(deliveries))
     ended = [each for each in deliveries if each.entered and each.status not in PENDING]
     await timers.delete(tx, [each.id for each in ended])
     falling = defaultdict(list)
     for each in ended:
-        if "fallback" in each.extras:
+        if Extra.FALLBACK in each.extras:
             falling[Work.FALLBACK.lane(each.priority)].append(beside(each.id, Work.FALLBACK))
     for lane, ids in falling.items():
         await timers.hasten(tx, lane, ids)

@@ -95,6 +95,12 @@ decisions = Table(
     required("reason", Text),
     required("detail", Text),
     Index("decisions_recipient", "recipient", "number"),
+    Index(
+        "decisions_carrier",
+        "event_seq",
+        "carrier_seq",
+        postgresql_where=text("carrier_seq IS NOT NULL"),
+    ),
     postgresql_with=CHURNING,
 )
 
@@ -109,6 +115,8 @@ tombstones = Table(
     # That of the timer which sweeps up the work that it cancels.
     required("id", Uuid, unique=True),
     required("at", Time),
+    # It has swept the events up to this seq.
+    required("swept", BigInteger, server_default="0"),
     Index("tombstones_seq", "seq"),
 )
 
@@ -129,7 +137,7 @@ runs = Table(
     required("steps", Text),
     Column("digested", JSON(none_as_null=True)),
     Index("runs_event", "event_seq", "id"),
-    Index("runs_recipient", "recipient"),
+    Index("runs_recipient", "recipient", "id"),
     Index(
         "runs_digest",
         "digest_id",

@@ -1,0 +1,22 @@
+"""A broadcast: an event whose runs start page by page."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+
+@dataclass(slots=True, kw_only=True)
+class Broadcast:
+    event_seq: int
+    # When the next member is due, by the plan. A category's `ttl` runs from this.
+    due_at: datetime
+    # When the next member may really go: later than `due_at` once the broadcast has been held up.
+    release_at: datetime
+    finished_at: datetime | None = None
+    # Seconds between members; zero if it is not paced.
+    gap: float = 0.0
+    # Counted at the start, and exact once it has reached everybody.
+    total: int | None = None
+    reached: int = 0
+    # Whether every member has been read, and the id of the last that was.
+    listed: bool = False
+    cursor: str = ""

@@ -1,0 +1,107 @@
+"""Where each broadcast has got to. Whoever changes one holds its timer."""
+
+from collections.abc import Collection, Mapping, Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+from uuid import UUID
+
+from sqlalchemy import text
+
+from tidings.db.arrays import Arrays
+from tidings.db.database import Transaction
+from tidings.model import documents
+from tidings.model.broadcast import Broadcast
+from tidings.model.lanes import Work, beside, event_timer
+from tidings.scheduler import timers
+from tidings.store.tables import scheduling as tables
+
+_SEQS = "event_seq = ANY(CAST(:seqs AS bigint[]))"
+_ROWS = Arrays(
+    tables.broadcasts, "event_seq due_at release_at finished_at gap total reached listed cursor"
+)
+_LOAD = text(f"SELECT {_ROWS.names} FROM broadcasts WHERE {_SEQS}")
+_SAVE = text(f"""
+    INSERT INTO broadcasts ({_ROWS.names}) SELECT * FROM {_ROWS}
+    ON CONFLICT (event_seq) DO UPDATE SET {_ROWS.assignments("excluded")}""")
+_FINISH = text(f"""
+    WITH dropped AS (DELETE FROM chunks WHERE {_SEQS})
+    UPDATE broadcasts SET finished_at = :now WHERE {_SEQS} AND finished_at IS NULL""")
+_FORGET = text(f"""
+    WITH dropped AS (DELETE FROM chunks WHERE {_SEQS}) DELETE FROM broadcasts WHERE {_SEQS}""")
+
+_CHUNKS = Arrays(tables.chunks, "event_seq due_at members")
+_ADD_CHUNKS = text(f"INSERT INTO chunks ({_CHUNKS.names}) SELECT * FROM {_CHUNKS}")
+_FIRST_CHUNKS = text("""
+    SELECT due_at, number, members FROM chunks WHERE event_seq = :seq
+    ORDER BY due_at, number LIMIT :limit""")
+_CHUNK = "event_seq = :seq AND due_at = :due_at AND number = :number"
+_DROP_CHUNK = text(f"DELETE FROM chunks WHERE {_CHUNK}")
+_TRIM_CHUNK = text(f"UPDATE chunks SET members = CAST(:members AS json) WHERE {_CHUNK}")
+_ZONES = text("""
+    SELECT id, profile ->> 'timezone' FROM recipients WHERE id = ANY(CAST(:ids AS text[]))""")
+_CHUNK_SIZE, _CHUNKS_AT_ONCE = 200, 10
+
+
+class Chunk(NamedTuple):
+    due_at: datetime
+    number: int
+    members: list[Any]
+
+
+def timer_of(seq: int) -> UUID:
+    return beside(event_timer(seq), Work.FANOUT)
+
+
+async def load(tx: Transaction, seqs: Collection[int]) -> dict[int, Broadcast]:
+    rows = await tx.rows(_LOAD, seqs=list(seqs)) if seqs else ()
+    return {row[0]: Broadcast(**row._asdict()) for row in rows}
+
+
+async def save(tx: Transaction, broadcasts: Sequence[Broadcast]) -> None:
+    if broadcasts:
+        await tx.execute(_SAVE, **_ROWS.objects(broadcasts))
+
+
+async def finish(tx: Transaction, seqs: Collection[int]) -> None:
+    """End them where they stand."""
+    if seqs:
+        await timers.delete(tx, [timer_of(seq) for seq in seqs])
+        await tx.execute(_FINISH, seqs=list(seqs), now=tx.now)
+
+
+async def forget(tx: Transaction, seqs: Collection[int]) -> None:
+    await timers.delete(tx, [timer_of(seq) for seq in seqs])
+    await tx.execute(_FORGET, seqs=list(seqs))
+
+
+async def zones(tx: Transaction, ids: Collection[str]) -> dict[str, str | None]:
+    return {id: name for id, name in await tx.rows(_ZONES, ids=list(ids))} if ids else {}
+
+
+async def add_chunks(tx: Transaction, seq: int, due: Mapping[datetime, Sequence[object]]) -> None:
+    rows = [
+        (seq, due_at, members[start : start + _CHUNK_SIZE])
+        for due_at, members in due.items()
+        for start in range(0, len(members), _CHUNK_SIZE)
+    ]
+    if rows:
+        await tx.execute(_ADD_CHUNKS, **_CHUNKS.rows(rows))
+
+
+async def first_chunks(tx: Transaction, seq: int, limit: int = _CHUNKS_AT_ONCE) -> list[Chunk]:
+    return [Chunk(*row) for row in await tx.rows(_FIRST_CHUNKS, seq=seq, limit=limit)]
+
+
+async def take_members(tx: Transaction, seq: int, chunks: Sequence[Chunk], limit: int) -> list[Any]:
+    """Remove up to `limit` members from the front of these chunks."""
+    taken: list[Any] = []
+    for due_at, number, members in chunks:
+        if not (room := limit - len(taken)):
+            break
+        taken += members[:room]
+        key = {"seq": seq, "due_at": due_at, "number": number}
+        if rest := members[room:]:
+            await tx.execute(_TRIM_CHUNK, members=documents.dump(rest), **key)
+        else:
+            await tx.execute(_DROP_CHUNK, **key)
+    return taken

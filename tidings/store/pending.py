@@ -1,0 +1,68 @@
+"""Whether events still have work: a plan timer, a broadcast, runs, or unsent deliveries."""
+
+from collections.abc import Collection
+from datetime import datetime
+from uuid import UUID
+
+from sqlalchemy import text
+
+from tidings.db.database import Transaction
+from tidings.model.lanes import Work, beside
+from tidings.store import tallies
+
+
+def _timer_beside(id: str, work: Work | None) -> str:
+    """The due time of a timer whose id is `model.lanes.beside` this SQL's."""
+    if work:
+        mask = beside(UUID(int=0), work).bytes[7]
+        flipped = f"set_byte(uuid_send({id}), 7, get_byte(uuid_send({id}), 7) # {mask})"
+        id = f"CAST(encode({flipped}, 'hex') AS uuid)"
+    return f"(SELECT due_at FROM timers WHERE timers.id = {id})"
+
+
+_EVENT_TIMER = "CAST(lpad(to_hex(given.seq), 32, '0') AS uuid)"
+# A leased timer says nothing of when its delivery will end, so the delivery's own times are read.
+_UNSENT = f"""least(
+    CASE status WHEN 'sending' THEN updated_at WHEN 'scheduled' THEN least(due_at, expires_at) END,
+    CASE WHEN extras -> 'fallback' IS NOT NULL
+        THEN {_timer_beside("deliveries.id", Work.FALLBACK)} END)"""
+# One statement, because work moves from table to table and only one snapshot is sure to see it.
+_OWN = text(f"""
+    SELECT seq, coalesce(
+        {_timer_beside(_EVENT_TIMER, None)},
+        {_timer_beside(_EVENT_TIMER, Work.FANOUT)},
+        (SELECT coalesce((SELECT closes_at FROM digests WHERE id = runs.digest_id), due_at)
+            FROM runs WHERE event_seq = given.seq ORDER BY id LIMIT 1),
+        CASE WHEN (SELECT total > :large FROM broadcasts WHERE event_seq = given.seq) THEN (
+            SELECT max(at) FROM {tallies.of("given.seq")} HAVING sum(count)
+                FILTER (WHERE status IN ('scheduled', 'queued', 'sending')) > 0)
+        ELSE (
+            SELECT {_UNSENT} FROM deliveries WHERE event_seq = given.seq AND {_UNSENT} IS NOT NULL
+            ORDER BY id DESC LIMIT 1) END),
+        ARRAY(SELECT DISTINCT carrier_seq FROM decisions
+            WHERE event_seq = given.seq AND carrier_seq IS NOT NULL)
+    FROM unnest(CAST(:seqs AS bigint[])) AS given(seq)""")
+
+# The deliveries of a broadcast to more members than this are never read all at once.
+LARGE = 2000
+
+
+async def until(tx: Transaction, seqs: Collection[int]) -> dict[int, datetime]:
+    """The events that have work, each with a time before which it is not expected to end.
+
+    An event that went into a digest has work for as long as the event which carries it does.
+    """
+    busy: dict[int, datetime] = {}
+    carriers: dict[int, list[int]] = {}
+    asked = set(seqs)
+    while asked:
+        for seq, due_at, carried_by in await tx.rows(_OWN, seqs=list(asked), large=LARGE):
+            carriers[seq] = [] if due_at else carried_by
+            if due_at:
+                busy[seq] = due_at
+        asked = {carrier for seq in asked for carrier in carriers[seq]} - carriers.keys()
+    # A carrier is the latest event of its digest, so it is settled before those that it carries.
+    for seq in sorted(carriers, reverse=True):
+        if times := [busy[carrier] for carrier in carriers[seq] if carrier in busy]:
+            busy[seq] = max(times)
+    return {seq: busy[seq] for seq in seqs if seq in busy}

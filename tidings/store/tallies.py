@@ -1,0 +1,71 @@
+"""A broadcast's deliveries by status, kept as they change, so that a million need no counting."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any
+
+from sqlalchemy import text
+
+from tidings.db.database import Transaction
+from tidings.model.delivery import Delivery, Status
+
+# Rides on the statements that write deliveries, and so costs no round trip.
+CHANGE = """
+    WITH tallied AS (
+        INSERT INTO tally_changes (at, event_seq, status, count)
+        SELECT clock_timestamp(), * FROM unnest(
+            CAST(:tally_seqs AS bigint[]), CAST(:tally_statuses AS text[]),
+            CAST(:tally_counts AS integer[])) AS change(event_seq)
+        WHERE EXISTS (SELECT FROM broadcasts WHERE event_seq = change.event_seq OFFSET 0))"""
+
+
+def of(seq: str) -> str:
+    """A subquery of the rows that add up to the tallies of the event whose seq is this SQL."""
+    return f"""(
+        SELECT status, count, at FROM tallies WHERE event_seq = {seq} UNION ALL
+        SELECT status, count, at FROM tally_changes WHERE event_seq = {seq}) AS tally"""
+
+
+_COUNTS = text(f"SELECT status, sum(count) FROM {of(':seq')} GROUP BY 1 HAVING sum(count) > 0")
+_FOLD = text("""
+    WITH taken AS (
+        DELETE FROM tally_changes WHERE ctid = ANY(ARRAY(
+            SELECT ctid FROM tally_changes ORDER BY event_seq, number LIMIT :limit))
+        RETURNING event_seq, status, count, at),
+    added AS (
+        INSERT INTO tallies
+        SELECT event_seq, status, sum(count), max(at) FROM taken GROUP BY 1, 2 ORDER BY 1, 2
+        ON CONFLICT (event_seq, status) DO UPDATE
+        SET count = tallies.count + excluded.count, at = greatest(tallies.at, excluded.at))
+    SELECT count(*) FROM taken""")
+
+
+def heading(delivery: Delivery) -> Status:
+    """A broadcast plans a delivery when it is due, so one that has no reason to wait is queued."""
+    waiting = delivery.status is Status.SCHEDULED and delivery.reason is None
+    return Status.QUEUED if waiting else delivery.status
+
+
+def changes(deliveries: Iterable[Delivery]) -> dict[str, Any]:
+    """The parameters of `CHANGE`, for deliveries that are about to be written."""
+    moved: Counter[tuple[int, Status]] = Counter()
+    for delivery in deliveries:
+        if (now := heading(delivery)) is not delivery.tallied:
+            moved[delivery.event_seq, now] += 1
+            if delivery.tallied:
+                moved[delivery.event_seq, delivery.tallied] -= 1
+            delivery.tallied = now
+    return {
+        "tally_seqs": [seq for seq, _ in moved],
+        "tally_statuses": [status for _, status in moved],
+        "tally_counts": list(moved.values()),
+    }
+
+
+async def counts(tx: Transaction, seq: int) -> dict[str, int]:
+    return {status: int(count) for status, count in await tx.rows(_COUNTS, seq=seq)}
+
+
+async def fold(tx: Transaction, limit: int) -> int:
+    """Gives the number of changes folded."""
+    return int(await tx.value(_FOLD, limit=limit))

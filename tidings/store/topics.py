@@ -1,0 +1,53 @@
+"""Who is in which topic."""
+
+from collections.abc import Collection
+
+from sqlalchemy import text
+
+from tidings.db.database import Transaction
+
+# The topic that holds every recipient.
+ALL = "all"
+
+_IDS = "CAST(:ids AS text[])"
+_ADD = text(f"INSERT INTO topic_members SELECT :topic, unnest({_IDS}) ON CONFLICT DO NOTHING")
+_REMOVE = text(f"DELETE FROM topic_members WHERE topic = :topic AND recipient = ANY({_IDS})")
+
+
+class _Members:
+    def __init__(self, source: str) -> None:
+        self.page = text(f"SELECT id FROM {source} WHERE id > :after ORDER BY id LIMIT :limit")
+        self.among = text(f"SELECT id FROM {source} WHERE id = ANY({_IDS})")
+        self.count = text(f"SELECT count(*) FROM {source}")
+
+
+_EVERYBODY = _Members("recipients")
+_LISTED = _Members("(SELECT recipient AS id FROM topic_members WHERE topic = :topic) AS members")
+
+
+def _of(topic: str) -> _Members:
+    return _EVERYBODY if topic == ALL else _LISTED
+
+
+async def add(tx: Transaction, topic: str, ids: Collection[str]) -> int:
+    """Gives how many were not members yet."""
+    return await tx.execute(_ADD, topic=topic, ids=sorted(set(ids))) if ids else 0
+
+
+async def remove(tx: Transaction, topic: str, ids: Collection[str]) -> int:
+    return await tx.execute(_REMOVE, topic=topic, ids=list(ids)) if ids else 0
+
+
+async def page(tx: Transaction, topic: str, after: str, limit: int) -> list[str]:
+    """The members whose ids follow `after`, in order."""
+    return [id for (id,) in await tx.rows(_of(topic).page, topic=topic, after=after, limit=limit)]
+
+
+async def among(tx: Transaction, topic: str, ids: Collection[str]) -> set[str]:
+    """Those of the ids that are members."""
+    rows = await tx.rows(_of(topic).among, topic=topic, ids=list(ids)) if ids else ()
+    return {id for (id,) in rows}
+
+
+async def count(tx: Transaction, topic: str) -> int:
+    return int(await tx.value(_of(topic).count, topic=topic))
