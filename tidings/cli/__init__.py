@@ -1,0 +1,1 @@
+"""Commands, and wiring roles into a process."""

@@ -1,0 +1,42 @@
+"""Printing. Users' text is never read as markup, and cannot steer the terminal."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from typing import Annotated
+
+import typer
+
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+# Control characters, those that reorder text, and halves of surrogate pairs.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def say(text: str = "", *, err: bool = False) -> None:
+    typer.echo(_UNSAFE.sub("?", text), err=err)
+
+
+def one_line(value: object) -> str:
+    return "" if value is None else re.sub(r"[\t\n\r\u2028\u2029]+", " ", str(value))
+
+
+def print_json(value: object) -> None:
+    typer.echo(json.dumps(value, indent=2))
+
+
+def print_table(heads: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Never cut to the terminal's width, so that ids can be copied."""
+    lines = [[head.upper() for head in heads], *([one_line(c) or "-" for c in r] for r in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        say("  ".join(map(str.ljust, line, widths)).rstrip())
+
+
+def count(number: int, one: str, many: str | None = None) -> str:
+    return f"{number:,} {one if number == 1 else many or one + 's'}"
+
+
+def moment(instant: str | None) -> str:
+    """An answer's time, to the second."""
+    return f"{instant[:10]} {instant[11:19]}Z" if instant else ""

@@ -1,0 +1,167 @@
+"""Commands that work on the database: `serve`, `migrate` and `keys`."""
+
+import os
+from collections.abc import Awaitable, Callable, Collection
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+import typer
+
+from tidings.cli.api import dev_environment
+from tidings.cli.output import Json, moment, print_json, print_table, say
+from tidings.model.errors import Invalid, NotFound
+
+if TYPE_CHECKING:
+    from tidings.db.database import Database
+    from tidings.model.settings import Settings
+    from tidings.store.api_keys import ApiKey
+
+T = TypeVar("T")
+
+ROLES = ("api", "scheduler", "worker")
+
+keys = typer.Typer(help="Create, list and revoke API keys.", no_args_is_help=True)
+
+
+def serve(
+    role: Annotated[
+        list[str] | None,
+        typer.Option(metavar="R,…", help="Of api, scheduler and worker.", show_default="all"),
+    ] = None,
+    channel: Annotated[
+        list[str] | None,
+        typer.Option(metavar="C,…", help="The channels that a worker sends.", show_default="all"),
+    ] = None,
+    host: Annotated[str, typer.Option(metavar="H", help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(metavar="N", min=0, max=65535)] = 8000,
+) -> None:
+    """Run Tidings in production. Run any number of each role."""
+    from tidings.model.delivery import Channel
+    from tidings.model.settings import Settings
+
+    roles = _chosen("--role", role, ROLES) if role else list(ROLES)
+    channels = _chosen("--channel", channel, list(Channel)) if channel else list(Channel)
+    if channel and "worker" not in roles:
+        raise Invalid.at("--channel", "this only applies to the worker role")
+    settings = Settings.from_env()
+
+    from tidings.cli.process import run
+
+    run(settings, roles, [Channel(name) for name in channels], host, port)
+
+
+def migrate() -> None:
+    """Bring the database's schema up to date. Safe to run twice at once."""
+    import asyncio
+
+    from tidings.db.migrate import upgrade
+
+    say(f"The schema is at {asyncio.run(upgrade(_settings().database_url))}.")
+
+
+@keys.command("create")
+def create_key(
+    name: Annotated[str | None, typer.Argument(help="What the key is for.")] = None,
+    scope: Annotated[
+        list[str] | None,
+        typer.Option(metavar="S,…", help="Of emit, read and admin.", show_default="emit,read"),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Create a key and print it. It cannot be shown again."""
+    from tidings.model.documents import storable
+    from tidings.store import api_keys
+    from tidings.store.api_keys import Scope
+
+    scopes = {Scope(each) for each in _chosen("--scope", scope or ["emit,read"], list(Scope))}
+    label = storable(name or "unnamed", 255)
+    key, secret = _on_database(lambda db: db.run(lambda tx: api_keys.create(tx, label, scopes)))
+    if as_json:
+        print_json(_shown(key) | {"key": secret})
+    else:
+        say(f"Created {key.id} ({', '.join(sorted(scopes))}). It is shown only once:", err=True)
+        say(secret)
+
+
+@keys.command("list")
+def list_keys(as_json: Json = False) -> None:
+    """List the keys, without their secrets."""
+    from tidings.store import api_keys
+
+    found = [_shown(key) for key in _on_database(api_keys.list_all)]
+    if as_json:
+        print_json({"items": found})
+        return
+    print_table(
+        ("id", "name", "scopes", "created", "revoked"),
+        (
+            (
+                k["id"],
+                k["name"],
+                ",".join(k["scopes"]),
+                *map(moment, (k["created_at"], k["revoked_at"])),
+            )
+            for k in found
+        ),
+    )
+
+
+@keys.command("revoke")
+def revoke_key(
+    id: Annotated[str, typer.Argument(help="The key's id, or the key itself.")],
+    as_json: Json = False,
+) -> None:
+    """Revoke a key. Every server refuses it within two seconds."""
+    from tidings.model.documents import storable
+    from tidings.store import api_keys
+
+    id = storable(id.strip().removeprefix("tdg_").partition("_")[0])
+    if not (key := _on_database(lambda db: db.run(lambda tx: api_keys.revoke(tx, id)))):
+        raise NotFound(f"There is no key {id!r}; `tidings keys list` shows their ids.")
+    if as_json:
+        print_json(_shown(key))
+    else:
+        say(f"Revoked {key.id} ({key.name}).")
+
+
+def _shown(key: "ApiKey") -> dict[str, Any]:
+    from tidings.model.times import format_instant
+
+    return {
+        "id": key.id,
+        "name": key.name,
+        "scopes": sorted(key.scopes),
+        "created_at": format_instant(key.created_at),
+        "revoked_at": key.revoked_at and format_instant(key.revoked_at),
+    }
+
+
+def _chosen(option: str, given: list[str], known: Collection[str]) -> list[str]:
+    names = [name for each in given for name in each.lower().replace(",", " ").split()]
+    for name in names or [""]:
+        if name not in known:
+            raise Invalid.at(option, f"{name!r} is not one of {', '.join(known)}")
+    return list(dict.fromkeys(names))
+
+
+def _settings() -> "Settings":
+    from tidings.model.settings import Settings
+
+    given = os.environ.get("TIDINGS_DATABASE_URL", "").strip()
+    return Settings.from_env(os.environ if given else dev_environment())
+
+
+def _on_database(work: Callable[["Database"], Awaitable[T]]) -> T:
+    import asyncio
+
+    from tidings.db import migrate
+    from tidings.db.database import Database
+
+    async def connected() -> T:
+        db = Database(_settings().database_url, pool_size=1)
+        try:
+            await migrate.check(db)
+            return await work(db)
+        finally:
+            await db.close()
+
+    return asyncio.run(connected())

@@ -1,0 +1,203 @@
+"""Finding deliveries, and showing them as they stand now."""
+
+import re
+from contextlib import suppress
+from datetime import datetime, timedelta
+from typing import Any
+from uuid import UUID
+
+from pydantic import Field
+from sqlalchemy import Row, text
+
+from tidings.config.runtime import Runtime
+from tidings.db.database import Transaction
+from tidings.model import addresses
+from tidings.model.delivery import TROUBLE, Channel, Priority, Reason, Status
+from tidings.model.errors import NotFound
+from tidings.model.fields import Id, Model
+from tidings.model.ids import first_id_at
+from tidings.tracking.paging import Page, Paging, QueryInstant, View
+from tidings.tracking.waiting import REASON, STATUS, Holds
+
+
+class DeliveryView(View):
+    id: UUID
+    event_id: str
+    recipient: str | None
+    rule: str
+    category: str
+    channel: Channel
+    address: str | None
+    priority: Priority
+    status: Status
+    reason: Reason | None
+    detail: str | None
+    due_at: datetime
+    expires_at: datetime | None
+    attempts: int
+    provider: str | None
+    provider_id: str | None
+    config_version: int
+    sent_at: datetime | None
+    delivered_at: datetime | None
+    seen_at: datetime | None
+    read_at: datetime | None
+    opened_at: datetime | None
+    clicked_at: datetime | None
+
+
+class HistoryEntry(View, extra="allow"):
+    at: datetime
+    status: Status
+    reason: Reason | None = None
+    detail: str | None = None
+    due_at: datetime | None = None
+    attempt: int | None = None
+    provider: str | None = None
+    receipt: str | None = None
+
+
+class ContentView(View, extra="allow"):
+    """Email adds `html`, `from`, `reply_to`, `cc`, `bcc` and `headers` where it has them."""
+
+    title: str = ""
+    body: str = ""
+    url: str | None = None
+
+
+class DeliveryDetail(DeliveryView):
+    history: list[HistoryEntry]
+    content: ContentView | None = Field(description="As last sent. Null if it is sensitive.")
+
+
+class DeliveryFilter(Model):
+    event_id: Id | None = None
+    recipient: Id | None = None
+    address: str | None = None
+    rule: str | None = None
+    category: str | None = None
+    channel: Channel | None = None
+    status: Status | None = None
+    reason: Reason | None = None
+    since: QueryInstant | None = Field(default=None, description="First due at or after this.")
+    until: QueryInstant | None = Field(default=None, description="First due before this.")
+
+
+class DeliveryQuery(DeliveryFilter, Paging):
+    pass
+
+
+_STORED = [
+    name for name in DeliveryView.model_fields if name not in ("event_id", "status", "reason")
+]
+_COLUMNS = f"""{", ".join(f"d.{name}" for name in _STORED)}, d.lane, e.id AS event_id, e.paused,
+    {STATUS} AS status, {REASON} AS reason"""
+TABLES = "deliveries d JOIN events e ON e.seq = d.event_seq"
+_DETAIL = f"""
+    SELECT {_COLUMNS}, d.history, CASE WHEN NOT e.sensitive THEN coalesce(
+        (SELECT content FROM contents WHERE delivery_id = d.id),
+        (SELECT content FROM inbox_items WHERE delivery_id = d.id)) END AS content
+    FROM {TABLES}"""
+_ONE = text(f"{_DETAIL} WHERE d.id = :id")
+_OF_EVENT = "WHERE d.event_seq = :seq ORDER BY d.id LIMIT :limit"
+_FIRST = text(f"SELECT {_COLUMNS} FROM {TABLES} {_OF_EVENT}")
+_FIRST_IN_DETAIL = text(f"{_DETAIL} {_OF_EVENT}")
+_COUNTS = text(f"SELECT {STATUS}, count(*) FROM {TABLES} WHERE d.event_seq = :seq GROUP BY 1")
+_WAITING = (Status.SCHEDULED, Status.QUEUED, Status.SENDING)
+
+
+def parse_id(id: str) -> UUID:
+    try:
+        return UUID(id.strip())
+    except ValueError:
+        raise missing(id) from None
+
+
+def missing(id: object) -> NotFound:
+    return NotFound(f"There is no delivery {str(id)!r}.")
+
+
+async def get(runtime: Runtime, id: UUID) -> DeliveryDetail:
+    holds = await Holds.load(runtime)
+    async with runtime.db.read() as tx:
+        if not (row := await tx.row(_ONE, id=id, now=tx.now, **holds.params)):
+            raise missing(id)
+    return DeliveryDetail(**_fields(row, holds, tx.now))
+
+
+async def search(runtime: Runtime, query: DeliveryQuery) -> Page[DeliveryView]:
+    """Latest first."""
+    holds = await Holds.load(runtime)
+    where, params = conditions(query, runtime.config.rules.defaults.region)
+    if after := query.after(UUID):
+        where, params = f"{where} AND d.id < :after", params | {"after": after[0]}
+    statement = text(f"SELECT {_COLUMNS} FROM {TABLES} WHERE {where} ORDER BY d.id DESC LIMIT :n")
+    async with runtime.db.read() as tx:
+        rows = await tx.rows(statement, n=query.limit + 1, now=tx.now, **params, **holds.params)
+    return query.page(rows, lambda r: DeliveryView(**_fields(r, holds, tx.now)), lambda r: [r.id])
+
+
+async def first_of(tx: Transaction, holds: Holds, seq: int, limit: int) -> list[DeliveryView]:
+    rows = await tx.rows(_FIRST, seq=seq, limit=limit, now=tx.now, **holds.params)
+    return [DeliveryView(**_fields(row, holds, tx.now)) for row in rows]
+
+
+async def details_of(tx: Transaction, holds: Holds, seq: int, limit: int) -> list[DeliveryDetail]:
+    rows = await tx.rows(_FIRST_IN_DETAIL, seq=seq, limit=limit, now=tx.now, **holds.params)
+    return [DeliveryDetail(**_fields(row, holds, tx.now)) for row in rows]
+
+
+async def counts_of(tx: Transaction, holds: Holds, seq: int) -> dict[Status, int]:
+    found = {status: n for status, n in await tx.rows(_COUNTS, seq=seq, now=tx.now, **holds.params)}
+    return {status: found[status] for status in Status if status in found}
+
+
+def _fields(row: Row[Any], holds: Holds, now: datetime) -> dict[str, Any]:
+    fields = row._asdict()
+    lane, paused = fields.pop("lane"), fields.pop("paused")
+    if row.status == Status.QUEUED:
+        fields["detail"] = None
+    elif row.status == Status.SCHEDULED and row.due_at <= now:
+        fields["detail"] = "Its broadcast is paused." if paused else holds.by_lane[lane].detail
+    return fields
+
+
+def conditions(wanted: DeliveryFilter, region: str) -> tuple[str, dict[str, Any]]:
+    """A WHERE clause over `TABLES`, and its parameters beside `:now` and those of `Holds`."""
+    params = wanted.model_dump(include=set(DeliveryFilter.model_fields), exclude_none=True)
+    clauses = [f"d.{n} = :{n}" for n in ("recipient", "rule", "category", "channel") if n in params]
+    if wanted.event_id is not None:
+        clauses.append("e.id = :event_id")
+    if wanted.address is not None:
+        params["address"] = _as_stored(wanted.address, region)
+        clauses.append(
+            'lower(left(d.address, 255)) = lower(left(CAST(:address AS text) COLLATE "C", 255))'
+            ' AND lower(d.address) = lower(CAST(:address AS text) COLLATE "C")'
+        )
+    if wanted.status in TROUBLE:
+        clauses.append("d.trouble = :status")
+    elif wanted.status in _WAITING:
+        # Status has no index, but whatever waits has a timer.
+        clauses.append(f"d.id IN (SELECT id FROM timers) AND {STATUS} = :status")
+    elif wanted.status:
+        clauses.append("d.status = :status")
+    if wanted.reason:
+        clauses.append(f"{REASON} = :reason")
+    # An id holds its time to the millisecond, so a bound inside one keeps all of it.
+    if wanted.since:
+        params["since"] = first_id_at(wanted.since)
+        clauses.append("d.id >= :since")
+    if wanted.until:
+        params["until"] = first_id_at(wanted.until + timedelta(microseconds=999))
+        clauses.append("d.id < :until")
+    return " AND ".join(clauses) or "true", params
+
+
+def _as_stored(address: str, region: str) -> str:
+    """An address as people type it. In a query, an unescaped `+` arrives as a space."""
+    with suppress(ValueError):
+        if "@" in address and "://" not in address:
+            return addresses.parse_email(re.sub(r"^(\S+) (\S+@[^>]+)$", r"\1+\2", address.strip()))
+        if re.fullmatch(r"[\d\s().+-]+", address):
+            return addresses.parse_phone(re.sub(r"^ (?=\d)", "+", address), region)
+    return address.strip()

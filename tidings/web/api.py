@@ -1,0 +1,119 @@
+"""The api role's routes, behind one front that guards the URL and serves the hot path."""
+
+from functools import cache, partial
+from importlib.metadata import version
+from urllib.parse import unquote, unquote_to_bytes
+
+from fastapi import Depends, FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.routing import Match
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from tidings.config.runtime import Runtime
+from tidings.ingest.intake import Intake
+from tidings.model.errors import FieldError, Invalid, TidingsError
+from tidings.model.fields import path_of
+from tidings.web import openapi
+from tidings.web.emitting import Emitting
+from tidings.web.keys import Keys
+from tidings.web.problems import Refusal, answer_to
+from tidings.web.routes import routers
+
+_METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
+
+
+def create_api(runtime: Runtime, intake: Intake) -> ASGIApp:
+    keys = Keys(runtime.db)
+    routed = _routed(runtime, intake, keys)
+    emitting = Emitting(intake, keys)
+    hot = {b"/v1/events": emitting.one, b"/v1/events/batch": emitting.batch}
+
+    async def front(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            return await routed(scope, receive, send)
+        try:
+            path = scope["raw_path"].removeprefix(scope.get("root_path", "").encode())
+            if scope["method"] == "POST" and (handle := hot.get(path)):
+                answer = await handle(scope, receive)
+            else:
+                answer, scope = None, {**scope, "path": _routable(scope)}
+        except Exception as error:
+            answer = answer_to(error)
+        await (answer.send(send) if answer else routed(scope, receive, send))
+        return None
+
+    return front
+
+
+def _routed(runtime: Runtime, intake: Intake, keys: Keys) -> FastAPI:
+    app = FastAPI(
+        title="Tidings",
+        version=version("tidings"),
+        servers=[{"url": runtime.settings.public_url}],
+        # Its documentation pages load scripts from another site.
+        docs_url=None,
+        redoc_url=None,
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+        dependencies=[Depends(_decode_path)],
+        exception_handlers=dict.fromkeys(
+            (TidingsError, RequestValidationError, HTTPException, Exception), _refuse
+        ),
+    )
+    app.state.runtime, app.state.intake, app.state.keys = runtime, intake, keys
+    for router in routers():
+        app.include_router(router)
+    app.openapi = cache(partial(openapi.describe, app))  # type: ignore[method-assign]
+    return app
+
+
+def _routable(scope: Scope) -> str:
+    """The decoded path, but with `/` and `%` inside a segment still escaped."""
+    _decoded("query", scope["query_string"])
+    segments = (_decoded("path", each) for each in scope["raw_path"].split(b"/"))
+    return "/".join(each.replace("%", "%25").replace("/", "%2F") for each in segments)
+
+
+def _decoded(part: str, raw: bytes) -> str:
+    try:
+        text = unquote_to_bytes(raw).decode()
+    except UnicodeDecodeError:
+        raise Invalid.at(part, "percent-encode the URL's text as UTF-8") from None
+    if "\x00" in text:
+        raise Invalid.at(part, "remove the NUL character (%00)")
+    return text
+
+
+async def _decode_path(request: Request) -> None:
+    request.scope["path_params"] = {
+        name: unquote(value) if isinstance(value, str) else value
+        for name, value in request.path_params.items()
+    }
+
+
+async def _refuse(request: Request, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
+        error = Invalid(
+            FieldError(path_of(each["loc"][1:]), each["msg"].removeprefix("Value error, "))
+            for each in error.errors()
+        )
+    elif isinstance(error, HTTPException):
+        error = _refusal(request, error)
+    answer = answer_to(error)
+    return Response(answer.body, answer.status, answer.headers, answer.media_type)
+
+
+def _refusal(request: Request, error: HTTPException) -> Refusal:
+    if error.status_code == 405:
+        # Starlette names only the methods of the first route with this path.
+        allowed = ", ".join(
+            method
+            for method in _METHODS
+            for scope in [{**request.scope, "method": method}]
+            if any(route.matches(scope)[0] is Match.FULL for route in request.app.routes)
+        )
+        return Refusal(405, f"This route takes {allowed}.", {"Allow": allowed})
+    if error.detail == "Not Found":
+        return Refusal(404, "There is no such route. /openapi.json lists them.")
+    return Refusal(error.status_code, error.detail, error.headers)

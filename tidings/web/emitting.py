@@ -1,0 +1,101 @@
+"""`POST /v1/events` and its batch, in plain ASGI: FastAPI's routing would cost more than they do."""
+
+import asyncio
+import re
+from typing import Any
+
+from starlette.types import Receive, Scope
+
+from tidings.ingest.intake import Intake
+from tidings.model import documents
+from tidings.model.arrival import Arrival
+from tidings.model.errors import Invalid
+from tidings.model.event import MAX_ATTACHMENT_BYTES, MAX_BATCH_BYTES, MAX_EVENT_BYTES
+from tidings.store import api_keys
+from tidings.store.accept import Verdict
+from tidings.web.asgi import Answer, headers_of
+from tidings.web.bodies import batch_items, id_of, read_body
+from tidings.web.keys import Keys
+from tidings.web.problems import errors_of, problem
+
+# Attachments grow by a third in base64, and a little more if it is broken into lines.
+_EVENT_LIMIT = MAX_EVENT_BYTES + MAX_ATTACHMENT_BYTES * 7 // 5
+_TRACEPARENT = re.compile(rb"[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
+_TAKEN = "an event with this id but other content was accepted before; give this one a new id"
+_BETWEEN_PAUSES = 100
+
+
+class Emitting:
+    def __init__(self, intake: Intake, keys: Keys) -> None:
+        self._intake, self._keys = intake, keys
+
+    async def one(self, scope: Scope, receive: Receive) -> Answer:
+        headers = await self._admit(scope)
+        document = documents.parse(await read_body(receive, headers, _EVENT_LIMIT))
+        document = _with_id(document, _idempotency_key(headers))
+        arrival = self._intake.read(document, traceparent=_traceparent(headers))
+        [verdict] = await self._intake.accept([arrival])
+        if isinstance(verdict, Invalid):
+            raise verdict
+        if verdict is Verdict.CONFLICT:
+            return problem(409, f"id: {_TAKEN}", [{"field": "id", "message": _TAKEN}])
+        status = 202 if verdict is Verdict.ACCEPTED else 200
+        return Answer.json(status, {"id": arrival.id, "status": verdict})
+
+    async def batch(self, scope: Scope, receive: Receive) -> Answer:
+        headers = await self._admit(scope)
+        items = batch_items(await read_body(receive, headers, MAX_BATCH_BYTES), "events")
+        key, traceparent = _idempotency_key(headers), _traceparent(headers)
+        results: list[dict[str, Any]] = []
+        arrivals: dict[int, Arrival] = {}
+        for index, item in enumerate(items):
+            try:
+                if isinstance(item, Invalid):
+                    raise item
+                document = _with_id(item, key and f"{key}:{index}")
+                arrivals[index] = self._intake.read(document, traceparent=traceparent)
+                results.append({"id": arrivals[index].id})
+            except Invalid as error:
+                results.append({"id": id_of(item), "status": "invalid", "errors": errors_of(error)})
+            if index % _BETWEEN_PAUSES == _BETWEEN_PAUSES - 1:
+                # A one-time code must not wait for a whole batch to be checked.
+                await asyncio.sleep(0)
+        verdicts = await self._intake.accept(list(arrivals.values()))
+        for index, verdict in zip(arrivals, verdicts, strict=True):
+            if isinstance(verdict, Invalid):
+                results[index].update(status="invalid", errors=errors_of(verdict))
+            elif verdict is Verdict.CONFLICT:
+                results[index].update(status=verdict, errors=[{"field": "id", "message": _TAKEN}])
+            else:
+                results[index]["status"] = verdict
+        refused = any("errors" in result for result in results)
+        return Answer.json(207 if refused else 202, {"results": results})
+
+    async def _admit(self, scope: Scope) -> dict[bytes, bytes]:
+        headers = headers_of(scope)
+        authorization = headers.get(b"authorization", b"").decode("latin-1")
+        await self._keys.authorize(authorization, api_keys.Scope.EMIT)
+        if query := scope["query_string"]:
+            raise Invalid.at(query.partition(b"=")[0].decode("latin-1"), "unknown query parameter")
+        return headers
+
+
+def _idempotency_key(headers: dict[bytes, bytes]) -> str | None:
+    try:
+        key = headers.get(b"idempotency-key", b"").decode().strip()
+        if len(key) > 255 or "\x00" in key:
+            raise ValueError
+    except ValueError:
+        raise Invalid.at("Idempotency-Key", "use up to 255 characters of UTF-8 text") from None
+    return key or None
+
+
+def _with_id(document: Any, id: str | None) -> Any:
+    if id and isinstance(document, dict) and document.get("id") is None:
+        document["id"] = id
+    return document
+
+
+def _traceparent(headers: dict[bytes, bytes]) -> str | None:
+    found = _TRACEPARENT.fullmatch(headers.get(b"traceparent", b""))
+    return found[0].decode() if found else None

@@ -1,0 +1,44 @@
+"""What every role serves: `/healthz`, `/readyz` and `/metrics`."""
+
+from collections.abc import Awaitable, Callable
+
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from tidings.web.asgi import Answer
+from tidings.web.problems import problem
+
+# Gives the current troubles by name: none when the process is ready.
+Ready = Callable[[], Awaitable[dict[str, str]]]
+
+
+def with_health(ready: Ready, api: ASGIApp | None) -> ASGIApp:
+    async def alive() -> Answer:
+        return Answer.json(200, {"status": "ok"})
+
+    async def readiness() -> Answer:
+        troubles = await ready()
+        status = "unavailable" if troubles else "ok"
+        return Answer.json(503 if troubles else 200, {"status": status, "troubles": troubles})
+
+    checks = {"/healthz": alive, "/readyz": readiness, "/metrics": _metrics}
+
+    async def app(scope: Scope, receive: Receive, send: Send) -> None:
+        check = checks.get(scope.get("path", "").removeprefix(scope.get("root_path", "")))
+        if api and not (check and scope["type"] == "http"):
+            await api(scope, receive, send)
+        elif scope["type"] != "http":
+            return
+        elif not check:
+            await problem(404, "This process does not run the api role.").send(send)
+        elif scope["method"] in ("GET", "HEAD"):
+            await (await check()).send(send)
+        else:
+            await problem(405, "Use GET.", headers={"Allow": "GET, HEAD"}).send(send)
+
+    return app
+
+
+async def _metrics() -> Answer:
+    from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+    return Answer(200, generate_latest(), CONTENT_TYPE_LATEST)

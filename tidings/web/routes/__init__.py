@@ -1,0 +1,15 @@
+"""One module for each subject, each with a `router`."""
+
+from importlib import import_module
+
+from fastapi import APIRouter
+
+_SUBJECTS = (
+    "events",
+    "deliveries",
+    "recipients",
+)
+
+
+def routers() -> list[APIRouter]:
+    return [import_module(f"{__name__}.{name}").router for name in _SUBJECTS]

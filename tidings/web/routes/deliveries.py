@@ -1,0 +1,43 @@
+"""Finding and replaying deliveries."""
+
+from typing import Annotated
+
+from fastapi import Query
+
+from tidings.tracking import deliveries, replay
+from tidings.tracking.deliveries import DeliveryDetail, DeliveryFilter, DeliveryQuery, DeliveryView
+from tidings.tracking.paging import Page
+from tidings.tracking.replay import Replayed
+from tidings.web.problems import problems
+from tidings.web.routing import ADMIN, READ, Live, PathId, api_router, json_body
+
+router = api_router("deliveries")
+
+
+@router.get("/deliveries", dependencies=[READ])
+async def list_deliveries(
+    query: Annotated[DeliveryQuery, Query()], runtime: Live
+) -> Page[DeliveryView]:
+    """Latest first."""
+    return await deliveries.search(runtime, query)
+
+
+@router.post("/deliveries/retry", dependencies=[ADMIN])
+async def retry_deliveries(
+    wanted: Annotated[DeliveryFilter, json_body(DeliveryFilter)], runtime: Live
+) -> Replayed:
+    """Replays those that match: only dead ones, unless `status` is given."""
+    return await replay.replay_all(runtime, wanted)
+
+
+@router.get("/deliveries/{id}", dependencies=[READ], responses=problems(404))
+async def get_delivery(id: PathId, runtime: Live) -> DeliveryDetail:
+    return await deliveries.get(runtime, deliveries.parse_id(id))
+
+
+@router.post("/deliveries/{id}/retry", dependencies=[ADMIN], responses=problems(404, 409))
+async def retry_delivery(id: PathId, runtime: Live) -> DeliveryDetail:
+    """Replays a dead, failed or unknown delivery."""
+    uuid = deliveries.parse_id(id)
+    await replay.replay_one(runtime, uuid)
+    return await deliveries.get(runtime, uuid)

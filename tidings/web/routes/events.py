@@ -1,0 +1,87 @@
+"""Emitting events, and finding out what became of them."""
+
+from typing import Annotated, Literal
+
+from fastapi import Header, Query
+from pydantic import BaseModel, Field
+
+from tidings.model.event import MAX_BATCH_ITEMS, EventIn
+from tidings.model.fields import Model
+from tidings.tracking import events
+from tidings.tracking.events import EventDetail, EventQuery, EventView
+from tidings.tracking.paging import Page
+from tidings.web.openapi import request_body
+from tidings.web.problems import FieldProblem, Refusal, problems
+from tidings.web.routing import EMIT, READ, Live, PathId, api_router
+
+router = api_router("events")
+
+Source = Annotated[str | None, Query(description="For a CloudEvent whose id is not unique.")]
+
+
+class Emitted(BaseModel):
+    id: str
+    status: Literal["accepted", "duplicate"]
+
+
+class EventBatch(Model):
+    events: list[EventIn] = Field(max_length=MAX_BATCH_ITEMS)
+
+
+class EventResult(BaseModel):
+    id: str | None
+    status: Literal["accepted", "duplicate", "conflict", "invalid"]
+    errors: list[FieldProblem] = []
+
+
+class EventResults(BaseModel):
+    results: list[EventResult]
+
+
+# `web.emitting` serves these two. They are here to be described, and only a path spelled with
+# needless escapes gets this far.
+_MISSPELLED = "Write this route's path without percent-escapes."
+
+
+@router.post(
+    "/events",
+    status_code=202,
+    dependencies=[EMIT],
+    responses={200: {"model": Emitted, "description": "A repeat"}, **problems(409)},
+    openapi_extra=request_body(EventIn),
+)
+async def emit_event(
+    key: Annotated[
+        str | None, Header(alias="Idempotency-Key", description="The id, if the event has none.")
+    ] = None,
+) -> Emitted:
+    """Answers once the event has committed."""
+    raise Refusal(404, _MISSPELLED)
+
+
+@router.post(
+    "/events/batch",
+    status_code=202,
+    dependencies=[EMIT],
+    responses={207: {"model": EventResults, "description": "Some were refused"}},
+    openapi_extra=request_body(EventBatch),
+)
+async def emit_events(
+    key: Annotated[
+        str | None,
+        Header(alias="Idempotency-Key", description="An event without an id gets KEY:INDEX."),
+    ] = None,
+) -> EventResults:
+    """Accepts events in order. One that is refused does not stop the others."""
+    raise Refusal(404, _MISSPELLED)
+
+
+@router.get("/events", dependencies=[READ])
+async def list_events(query: Annotated[EventQuery, Query()], runtime: Live) -> Page[EventView]:
+    """Latest due first."""
+    return await events.search(runtime, query)
+
+
+@router.get("/events/{id}", dependencies=[READ], responses=problems(404, 409))
+async def get_event(id: PathId, runtime: Live, source: Source = None) -> EventDetail:
+    return await events.get(runtime, id, source)

@@ -1,0 +1,190 @@
+"""Recipients, their devices and their preferences."""
+
+import asyncio
+from typing import Annotated, Any, Literal
+
+from fastapi import Query, Request, Response
+from pydantic import BaseModel, Field
+
+from tidings.config.runtime import Runtime
+from tidings.model import documents
+from tidings.model.delivery import Channel
+from tidings.model.errors import FieldError, Invalid
+from tidings.model.event import MAX_BATCH_BYTES, MAX_BATCH_ITEMS
+from tidings.model.fields import Id, Instant, Model, validate
+from tidings.model.preferences import Choice, QuietHours
+from tidings.model.recipient import Device, Profile
+from tidings.tracking import profiles, recipients
+from tidings.tracking.paging import Page
+from tidings.tracking.profiles import Merge
+from tidings.tracking.recipients import RecipientQuery, RecipientView
+from tidings.web.asgi import headers_of
+from tidings.web.bodies import batch_items, id_of, read_body
+from tidings.web.openapi import request_body
+from tidings.web.problems import FieldProblem, errors_of, problems
+from tidings.web.routing import EMIT_AND_READ, READ, Live, PathId, api_router, json_body
+
+router = api_router("recipients")
+
+_BETWEEN_PAUSES = 100
+_READING: dict[str, Any] = {
+    "dependencies": [READ],
+    "response_model_exclude_unset": True,
+    "responses": problems(404),
+}
+_WRITING = _READING | {"dependencies": [EMIT_AND_READ]}
+# Preferences are answered as they are stored, so the model only describes them.
+_AS_STORED: dict[str, Any] = {"response_model": None}
+
+
+class RecipientIn(Profile):
+    id: Id | None = Field(default=None, description="If given, the same as in the path.")
+
+
+class RecipientPreferences(Model):
+    channels: dict[Channel, bool | None] | None = None
+    categories: dict[str, Choice | None] | None = None
+    quiet_hours: QuietHours | None = None
+    paused_until: Instant | None = None
+    options: dict[str, Any] | None = None
+
+
+class RecipientRow(Profile):
+    id: Id
+    preferences: dict[str, Any] | None = Field(default=None, description="Merged, as by PATCH.")
+
+
+class RecipientBatch(Model):
+    recipients: list[RecipientRow] = Field(max_length=MAX_BATCH_ITEMS)
+
+
+class RecipientResult(BaseModel):
+    id: str | None
+    status: Literal["accepted", "invalid"]
+    errors: list[FieldProblem] = []
+
+
+class RecipientResults(BaseModel):
+    results: list[RecipientResult]
+
+
+class DeviceRef(Model):
+    token: str | None = None
+    provider: str | None = None
+    keys: dict[str, str] | None = None
+
+
+_GivenProfile = Annotated[RecipientIn, json_body(RecipientIn)]
+_GivenPreferences = Annotated[dict[str, Any], json_body(RecipientPreferences, raw=True)]
+_AS_STORED["responses"] = {200: {"model": RecipientPreferences}, **problems(404)}
+
+
+@router.get("/recipients", **_READING)
+async def list_recipients(
+    query: Annotated[RecipientQuery, Query()], runtime: Live
+) -> Page[RecipientView]:
+    """In order of id."""
+    return await recipients.search(runtime.db, query)
+
+
+@router.post(
+    "/recipients/batch",
+    dependencies=[EMIT_AND_READ],
+    response_model=RecipientResults,
+    responses={207: {"model": RecipientResults, "description": "Some were refused"}},
+    openapi_extra=request_body(RecipientBatch),
+)
+async def merge_recipients(request: Request, runtime: Live) -> Response:
+    """Merges in order, and never undoes an opt-out. A refused row does not stop the others."""
+    body = await read_body(request.receive, headers_of(request.scope), MAX_BATCH_BYTES)
+    items = batch_items(body, "recipients")
+    merges: dict[int, Merge] = {}
+    errors: dict[int, Invalid] = {}
+    for index, item in enumerate(items):
+        try:
+            merges[index] = _merge_of(runtime, item)
+        except Invalid as error:
+            errors[index] = error
+        if index % _BETWEEN_PAUSES == _BETWEEN_PAUSES - 1:
+            await asyncio.sleep(0)
+    refusals = await profiles.merge_all(runtime, list(merges.values()))
+    for index, refusal in zip(merges, refusals, strict=True):
+        if refusal:
+            inside = (FieldError(f"preferences.{e.field}", e.message) for e in refusal.errors)
+            errors[index] = Invalid(inside)
+    results = [
+        {"id": id_of(item), "status": "invalid", "errors": errors_of(errors[index])}
+        if index in errors
+        else {"id": merges[index].id, "status": "accepted"}
+        for index, item in enumerate(items)
+    ]
+    answer = documents.dump({"results": results})
+    return Response(answer, 207 if errors else 200, media_type="application/json")
+
+
+def _merge_of(runtime: Runtime, item: object) -> Merge:
+    if isinstance(item, Invalid):
+        raise item
+    documents.check(item)
+    row = validate(RecipientRow, item, region=runtime.config.rules.defaults.region)
+    return Merge(row.id, runtime.keyring.seal_profile(row.patch()), row.preferences)
+
+
+@router.get("/recipients/{id}", **_READING)
+async def get_recipient(id: PathId, runtime: Live) -> RecipientView:
+    return await recipients.get(runtime.db, id)
+
+
+@router.put("/recipients/{id}", **_WRITING)
+async def put_recipient(id: PathId, given: _GivenProfile, runtime: Live) -> RecipientView:
+    """Creates or replaces the profile. Preferences stay."""
+    return await profiles.set_profile(runtime, _agreed(id, given), given, merge=False)
+
+
+@router.patch("/recipients/{id}", **_WRITING)
+async def patch_recipient(id: PathId, given: _GivenProfile, runtime: Live) -> RecipientView:
+    """Creates the profile or merges into it: objects merge, lists replace, null removes."""
+    return await profiles.set_profile(runtime, _agreed(id, given), given, merge=True)
+
+
+def _agreed(id: str, given: RecipientIn) -> str:
+    if given.id not in (None, id):
+        raise Invalid.at("id", "this differs from the id in the path; leave it out")
+    return id
+
+
+@router.post("/recipients/{id}/devices", **_WRITING)
+async def add_device(
+    id: PathId, device: Annotated[Device, json_body(Device)], runtime: Live
+) -> RecipientView:
+    """Adds a device, or replaces the one with its token."""
+    return await profiles.add_device(runtime, id, device)
+
+
+@router.delete("/recipients/{id}/devices", **_WRITING)
+async def remove_device(
+    id: PathId,
+    device: Annotated[DeviceRef, json_body(DeviceRef, required=False)],
+    runtime: Live,
+    token: str | None = None,
+) -> RecipientView:
+    """Removes the device with the `token` given in the body or the query."""
+    if not (token := (device.token or token or "").strip()):
+        raise Invalid.at("token", "this field is required")
+    return await profiles.remove_device(runtime, id, token)
+
+
+@router.get("/recipients/{id}/preferences", **_READING | _AS_STORED)
+async def get_preferences(id: PathId, runtime: Live) -> dict[str, Any]:
+    return await recipients.preferences(runtime.db, id)
+
+
+@router.put("/recipients/{id}/preferences", **_WRITING | _AS_STORED)
+async def put_preferences(id: PathId, given: _GivenPreferences, runtime: Live) -> dict[str, Any]:
+    return await profiles.set_preferences(runtime, id, given, merge=False)
+
+
+@router.patch("/recipients/{id}/preferences", **_WRITING | _AS_STORED)
+async def patch_preferences(id: PathId, given: _GivenPreferences, runtime: Live) -> dict[str, Any]:
+    """Objects merge, lists replace, null removes."""
+    return await profiles.set_preferences(runtime, id, given, merge=True)
