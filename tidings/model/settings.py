@@ -23,6 +23,10 @@ class Settings:
     # Seconds for which claimed work belongs to a process that has gone quiet.
     lease: float = 30.0
     queue_type: str = "classic"
+    # An exchange to consume events from, and its broker if that is not `amqp_url`.
+    ingest_exchange: str | None = None
+    ingest_routing_keys: tuple[str, ...] = ("#",)
+    ingest_url: str | None = field(default=None, repr=False)
     # Where `${NAME}` in the config is looked up.
     environ: Mapping[str, str] = field(default_factory=dict, repr=False)
 
@@ -47,6 +51,10 @@ class Settings:
             raise Invalid.at("TIDINGS_ONLY_TO", "list patterns such as *@example.com, or unset it")
         if read("QUEUE_TYPE", "classic") not in ("classic", "quorum"):
             raise Invalid.at("TIDINGS_QUEUE_TYPE", "write classic or quorum")
+        if read("INGEST_EXCHANGE") and not (read("INGEST_URL") or read("AMQP_URL")):
+            raise Invalid.at("TIDINGS_INGEST_URL", "set it to the broker that has the exchange")
+        if (read("INGEST_URL") or read("INGEST_ROUTING_KEYS")) and not read("INGEST_EXCHANGE"):
+            raise Invalid.at("TIDINGS_INGEST_EXCHANGE", "name the exchange to consume from")
         try:
             public_url = addresses.parse_url(read("PUBLIC_URL", "http://localhost:8000"))
         except ValueError as error:
@@ -65,5 +73,8 @@ class Settings:
             only_to=listed("ONLY_TO"),
             lease=lease,
             queue_type=read("QUEUE_TYPE", "classic"),
+            ingest_exchange=read("INGEST_EXCHANGE") or None,
+            ingest_routing_keys=listed("INGEST_ROUTING_KEYS") or ("#",),
+            ingest_url=read("INGEST_URL") or None,
             environ=environ,
         )

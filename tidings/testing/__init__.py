@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from tidings.testing.recorder import Recorder as Recorder
     from tidings.testing.standin import Fault as Fault
     from tidings.testing.standin import HttpStandIn as HttpStandIn
     from tidings.testing.standin import Received as Received
@@ -18,6 +19,7 @@ _HOMES = {
     "Fault": "standin",
     "HttpStandIn": "standin",
     "Received": "standin",
+    "Recorder": "recorder",
     "StandIn": "standin",
     "StandIns": "standins",
     "stand_in_for": "standins",

@@ -1,0 +1,49 @@
+"""The Python client of the HTTP API. Importing it loads no server code."""
+
+from tidings.client.answers import (
+    Decision,
+    Delivery,
+    Event,
+    Forecast,
+    Preferences,
+    Recipient,
+    Result,
+    Schedule,
+    Suppression,
+    Token,
+)
+from tidings.client.clients import AsyncClient, Client
+from tidings.client.errors import RateLimited, Unauthorized
+from tidings.model.errors import (
+    Conflict,
+    FieldError,
+    Invalid,
+    NotFound,
+    ServiceUnavailable,
+    TidingsError,
+    TooLarge,
+)
+
+__all__ = [
+    "AsyncClient",
+    "Client",
+    "Conflict",
+    "Decision",
+    "Delivery",
+    "Event",
+    "FieldError",
+    "Forecast",
+    "Invalid",
+    "NotFound",
+    "Preferences",
+    "RateLimited",
+    "Recipient",
+    "Result",
+    "Schedule",
+    "ServiceUnavailable",
+    "Suppression",
+    "TidingsError",
+    "Token",
+    "TooLarge",
+    "Unauthorized",
+]

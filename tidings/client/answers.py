@@ -1,0 +1,160 @@
+"""What the API answers. Statuses and reasons are plain text, since a newer server may add some."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields
+from datetime import datetime
+from functools import cache
+from types import UnionType
+from typing import Any, Self, get_args, get_origin
+
+from tidings.model.errors import FieldError
+
+
+@dataclass(frozen=True)
+class Answer:
+    # The whole answer, with any field that this version has no attribute for.
+    raw: Mapping[str, Any] = field(repr=False, compare=False)
+
+    @classmethod
+    def read(cls, raw: Mapping[str, Any]) -> Self:
+        kind: type = cls
+        return cls(raw, **{name: read(raw.get(name)) for name, read in _readers(kind)})
+
+
+@dataclass(frozen=True)
+class Result(Answer):
+    """`status` is `accepted` or `duplicate`; in a batch, also `conflict` or `invalid`."""
+
+    id: str
+    status: str
+    errors: list[FieldError]
+
+
+@dataclass(frozen=True)
+class Delivery(Answer):
+    id: str
+    event_id: str
+    recipient: str | None
+    rule: str
+    category: str
+    channel: str
+    address: str | None
+    priority: str
+    status: str
+    reason: str | None
+    detail: str | None
+    attempts: int
+    provider: str | None
+    provider_id: str | None
+    due_at: datetime
+    sent_at: datetime | None
+    delivered_at: datetime | None
+    seen_at: datetime | None
+    read_at: datetime | None
+    opened_at: datetime | None
+    clicked_at: datetime | None
+    # Lists leave these out.
+    history: list[dict[str, Any]]
+    content: dict[str, Any] | None
+
+
+@dataclass(frozen=True)
+class Decision(Answer):
+    """Why a rule made no delivery."""
+
+    rule: str
+    recipient: str | None
+    reason: str
+    detail: str | None
+
+
+@dataclass(frozen=True)
+class Event(Answer):
+    id: str
+    type: str
+    key: str | None
+    data: dict[str, Any] | None
+    status: str
+    accepted_at: datetime
+    due_at: datetime
+    counts: dict[str, int]
+    deliveries: list[Delivery]
+    decisions: list[Decision]
+
+
+@dataclass(frozen=True)
+class Forecast(Answer):
+    deliveries: list[Delivery]
+    decisions: list[Decision]
+
+
+@dataclass(frozen=True)
+class Recipient(Answer):
+    id: str
+    name: str | None
+    email: str | None
+    phone: str | None
+    timezone: str | None
+    locale: str | None
+    webhook: dict[str, Any] | None
+    chat: dict[str, str]
+    devices: list[dict[str, Any]]
+    attributes: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Preferences(Answer):
+    channels: dict[str, bool]
+    categories: dict[str, bool | dict[str, bool]]
+    quiet_hours: Any
+    paused_until: datetime | None
+    options: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Token(Answer):
+    token: str = field(repr=False)
+    expires_at: datetime
+
+
+@dataclass(frozen=True)
+class Schedule(Answer):
+    id: str
+    cron: str
+    timezone: str
+    event: dict[str, Any]
+    paused: bool
+    upcoming: list[datetime]
+    recent: list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Suppression(Answer):
+    address: str | None
+    reason: str
+    detail: str | None
+    created_at: datetime
+
+
+@cache
+def _readers(kind: type) -> list[tuple[str, Callable[[Any], Any]]]:
+    return [(each.name, _reader(each.type)) for each in fields(kind) if each.name != "raw"]
+
+
+def _reader(kind: Any) -> Callable[[Any], Any]:
+    origin = get_origin(kind)
+    if origin is UnionType:
+        present = _reader(get_args(kind)[0])
+        return lambda value: None if value is None else present(value)
+    if origin is list:
+        item = _reader(get_args(kind)[0])
+        return lambda value: [item(each) for each in value or ()]
+    if origin is dict:
+        return lambda value: value or {}
+    if kind is datetime:
+        return lambda value: value and datetime.fromisoformat(value)
+    if kind is FieldError:
+        return lambda value: FieldError(value.get("field", ""), value["message"])
+    if isinstance(kind, type) and issubclass(kind, Answer):
+        return kind.read
+    return lambda value: value
