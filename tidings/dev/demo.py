@@ -25,13 +25,10 @@ def _demo() -> dict[str, list[dict[str, Any]]]:
 
 async def play(api: httpx.AsyncClient) -> None:
     """Emit the demo's events, then show deliveries until cancelled."""
-    feed = _Feed(api)
-    # What earlier runs delivered is no news.
-    await feed.news()
     print("Emitting the example shop's events:")
     await _emit(api)
     print("\nDeliveries:", flush=True)
-    await feed.follow()
+    await _Feed(api).follow()
 
 
 async def _emit(api: httpx.AsyncClient) -> None:
@@ -39,7 +36,10 @@ async def _emit(api: httpx.AsyncClient) -> None:
     await call(api, "POST", "/v1/recipients/batch", {"recipients": demo["recipients"]})
     answer = await call(api, "POST", "/v1/events/batch", {"events": demo["events"]})
     for event, result in zip(demo["events"], answer["results"], strict=True):
-        print(f"  {event['type']}: {result['status']}", *result.get("errors", ()), flush=True)
+        status = (
+            "accepted by an earlier run" if result["status"] == "duplicate" else result["status"]
+        )
+        print(f"  {event['type']}: {status}", *result.get("errors") or ())
 
 
 def curl_line(variables: Mapping[str, str], *, example: bool) -> str:
@@ -64,7 +64,7 @@ class _Feed:
         self._api = api
         self._shown: set[tuple[str, str]] = set()
 
-    async def news(self) -> list[str]:
+    async def _news(self) -> list[str]:
         page = await call(self._api, "GET", "/v1/deliveries")
         lines = [(each["id"], _line(each)) for each in reversed(page["items"]) if _at_rest(each)]
         fresh = [line for id, line in lines if (id, line) not in self._shown]
@@ -76,7 +76,7 @@ class _Feed:
             await asyncio.sleep(_PAUSE)
             # The server reports its own outages.
             with suppress(TidingsError):
-                for line in await self.news():
+                for line in await self._news():
                     print(line, flush=True)
 
 

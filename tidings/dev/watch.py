@@ -25,7 +25,7 @@ class Watch:
         self._apply = apply
         # The folder's files, or why it could not be read.
         self._handled: Mapping[str, str] | str = files
-        self._last_seen = self._handled
+        self._last_seen: Mapping[str, str] | str = files
 
     async def follow(self) -> None:
         while True:

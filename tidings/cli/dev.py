@@ -1,0 +1,63 @@
+"""The `dev` command."""
+
+import asyncio
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tidings.model.errors import TidingsError
+
+if TYPE_CHECKING:
+    from tidings.model.settings import Settings
+
+
+def dev(
+    config: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR",
+            help="A config folder, applied again at each save.",
+            show_default="the example shop",
+        ),
+    ] = None,
+    data_dir: Annotated[
+        Path, typer.Option(metavar="DIR", help="Where data, keys and the env file are kept.")
+    ] = Path(".tidings"),
+    port: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N",
+            min=0,
+            max=65535,
+            help="The API's port on loopback; 0 for any free one.",
+            show_default="8000 if it is free",
+        ),
+    ] = None,
+    services_only: Annotated[
+        bool,
+        typer.Option("--services-only", help="Run the servers and migrate, but serve no role."),
+    ] = False,
+) -> None:
+    """Run Tidings with a private PostgreSQL, RabbitMQ and Mailpit, until Ctrl-C."""
+    from tidings.dev.runner import Options, run
+    from tidings.telemetry import logs
+
+    logs.configure(level="WARNING", json=False)
+    options = Options(
+        config=config.expanduser() if config else None,
+        data_dir=data_dir.expanduser(),
+        port=port,
+        services_only=services_only,
+    )
+    try:
+        run(options, _serve)
+    except TidingsError as error:
+        typer.echo(error, err=True)
+        raise typer.Exit(1) from None
+
+
+async def _serve(settings: "Settings", port: int, stop: asyncio.Event) -> None:
+    from tidings.cli.process import serve
+
+    await serve(settings, port, stop)
