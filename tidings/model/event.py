@@ -1,16 +1,18 @@
 """An event: as the application sends it, and as it is stored."""
 
 import re
+from base64 import b64decode, b64encode
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, time
 from typing import Annotated, Any, Self
 
 from pydantic import (
     AfterValidator,
-    Base64Bytes,
     BeforeValidator,
     Field,
+    PlainSerializer,
     PlainValidator,
     StringConstraints,
     WithJsonSchema,
@@ -21,7 +23,7 @@ from tidings.model import documents, times
 from tidings.model.delivery import Priority
 from tidings.model.errors import FieldError, Invalid
 from tidings.model.fields import Duration, Id, Instant, Model, OneOrMany, RateField, validate
-from tidings.model.recipient import ADDRESS_FIELDS, InlineRecipient, Target
+from tidings.model.recipient import ADDRESS_FIELDS, InlineRecipient, Target, WebhookAddress
 
 MAX_EVENT_BYTES = 2**20
 MAX_ATTACHMENT_BYTES = 10 * 2**20
@@ -61,11 +63,26 @@ def _inline(value: object) -> object:
     return {"id": value} if type(value) in (str, int) else value
 
 
+def _reachable(address: object) -> bool:
+    if isinstance(address, WebhookAddress):
+        return address.url is not None
+    return any(address.values()) if isinstance(address, dict) else bool(address)
+
+
+def _base64(text: object) -> bytes:
+    """Either alphabet, wrapped or unpadded. A lenient decoder would skip what else it finds."""
+    if isinstance(text, str):
+        bare = "".join(text.split()).rstrip("=")
+        with suppress(ValueError):
+            return b64decode(bare + "=" * (-len(bare) % 4), altchars="-_", validate=True)
+    raise ValueError("send the file's bytes as base64, with nothing in front")
+
+
 def _identified(inline: InlineRecipient) -> InlineRecipient:
     if inline.id is None:
         held = [
             name for name in ADDRESS_FIELDS for part in (inline, inline.address)
-            if getattr(part, name, None)
+            if _reachable(getattr(part, name, None))
         ]  # fmt: skip
         if len(held) != 1:
             raise ValueError("give an id, or exactly one address such as an email or a phone")
@@ -88,7 +105,12 @@ class AttachmentIn(Model):
     content_type: Annotated[
         str, StringConstraints(max_length=255, pattern=r"^[A-Za-z0-9.+_-]+/[ -~]+$")
     ] = "application/octet-stream"
-    content: Base64Bytes
+    content: Annotated[
+        bytes,
+        PlainValidator(_base64),
+        PlainSerializer(lambda content: b64encode(content).decode(), return_type=str),
+        WithJsonSchema({"type": "string", "format": "base64"}),
+    ]
 
 
 class EventIn(Model):
@@ -134,7 +156,13 @@ class EventIn(Model):
         for inline in self.to or ():
             overlay = inline.patch() if inline.id is None else {}
             if inline.address:
-                overlay |= inline.address.model_dump(mode="json", exclude_none=True)
+                given = inline.address.model_dump(mode="json", exclude_none=True)
+                # Without an id, an empty address must not cover the one that there is.
+                overlay |= {
+                    name: address
+                    for name, address in given.items()
+                    if inline.id or _reachable(getattr(inline.address, name))
+                }
             target = Target(inline.id, documents.merge({}, overlay) if overlay else None)
             found.setdefault(target.subject + str(overlay if inline.id else ""), target)
         return list(found.values())

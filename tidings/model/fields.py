@@ -3,6 +3,7 @@
 from datetime import datetime, time, timedelta
 from difflib import get_close_matches
 from typing import Annotated, Any, TypeVar
+from unicodedata import normalize
 
 from pydantic import (
     AfterValidator,
@@ -99,8 +100,9 @@ OneOrMany = Annotated[tuple[T, ...], BeforeValidator(_listed), _OneOrMany()]
 
 def suggest(name: object, known: Any) -> str:
     """A "did you mean" clause to append to a message, or nothing."""
-    close = get_close_matches(str(name)[:64], [str(each) for each in known], n=1)
-    return f"; did you mean {close[0]!r}?" if close else ""
+    names = {str(each).lower(): str(each) for each in known}
+    close = get_close_matches(normalize("NFKC", str(name)[:64]).lower(), names, n=1)
+    return f"; did you mean {names[close[0]]!r}?" if close else ""
 
 
 def path_of(location: tuple[int | str, ...]) -> str:

@@ -19,7 +19,7 @@ def first_id_at(at: datetime) -> UUID:
 
 
 def _id(at: datetime, tail: bytes) -> UUID:
-    milliseconds = int(at.timestamp() * 1000)
+    milliseconds = max(0, int(at.timestamp() * 1000))
     return UUID(int=milliseconds << 80 | int.from_bytes(tail) & _FREE_BITS | _VERSION_8)
 
 
