@@ -29,9 +29,15 @@ _WORDS = {
 }
 _CORE_TAG = re.compile(r"!|tag:yaml\.org,2002:(str|int|float|bool|null|map|seq)")
 _QUOTE_BRACES = 'put quotes around text that starts with "{{" or "{%"'
+_TAKEN_FOR_TEXT = (
+    (r"(^ *|:)\xa0", "this line has a no-break space; type a plain one"),
+    (r"^\s*(//|/\*)", "start a comment with #"),
+    (r"^ *[\w-]+:[^\s:]+$", "put a space after the colon"),
+)
 _HINTS = (
+    *_TAKEN_FOR_TEXT,
     (r"^ *\t", "indent with spaces, not tabs"),
-    (r"^ *\xa0", "indent with plain spaces; this line has a no-break space"),
+    (r"^```", "remove the Markdown fence"),
     (r"^(<<<<<<<|=======|>>>>>>>)", "finish the merge conflict"),
     (r"[:,-] +\{[{%]", _QUOTE_BRACES),
     (r"[{\[].*[^\"']\$\{", 'inside { } or [ ], put quotes around "${NAME}"'),
@@ -63,8 +69,10 @@ def parse(name: str, text: str, problems: list[Problem]) -> list[Node]:
 
 def _unreadable(name: str, text: str, marks: list[int], cause: str) -> ConfigInvalid:
     lines = text.split("\n")
-    for mark in marks:
-        for pattern, hint in _HINTS:
+    # What the parser takes for text is only noticed on the next line.
+    suspects = [(mark, _HINTS) for mark in marks] + [(max(marks[0] - 1, 0), _TAKEN_FOR_TEXT)]
+    for mark, hints in suspects:
+        for pattern, hint in hints:
             if re.search(pattern, "".join(lines[mark : mark + 1])[:500]):
                 return ConfigInvalid.at(name, mark + 1, f"this is not valid YAML; {hint}")
     start = f" from line {marks[-1] + 1} on" if marks[-1] != marks[0] else ""

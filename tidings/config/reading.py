@@ -8,7 +8,6 @@ from pydantic_core import ErrorDetails
 
 from tidings.config.errors import Problem
 from tidings.config.nodes import Path, Spot
-from tidings.model.errors import Invalid
 from tidings.model.fields import suggest
 
 M = TypeVar("M", bound=BaseModel)
@@ -21,10 +20,12 @@ _MESSAGES = {
     "list_type": "write a list here",
     "string_type": "write one piece of text here",
     "bool_parsing": "write true or false",
+    "int_parsing": "write a whole number, such as 1500",
     "bool_type": "write true or false",
     "string_too_short": "this cannot be empty",
     "too_short": "this cannot be empty",
 }
+_SPLIT_TEXT = " (inside { }, text that holds a comma needs quotes)"
 NAME_ADVICE = "a name is up to 64 letters, digits, '.', '-' and '_', and starts with no sign"
 
 
@@ -34,20 +35,16 @@ def read(
     problems: list[Problem],
     *,
     excused: Callable[[Spot], bool] = lambda _: False,
-    nulls: bool = False,
     **context: object,
 ) -> M | None:
     """The model, or None with the reasons added to `problems` unless their value is `excused`."""
     while True:
-        value = spot.node.plain(nulls=nulls)
+        value = spot.node.plain()
         try:
             return model.model_validate({} if value is None else value, context=context)
-        except Invalid as refusal:
-            problems += (spot.get(each.field).problem(each.message) for each in refusal.errors)
-            return None
         except ValidationError as refusal:
             errors = refusal.errors(include_url=False)
-        if not sum(_retype(spot, error) for error in errors):
+        if not sum(_mend(spot, error) for error in errors):
             break
     # A misspelt key is one mistake, not an unknown key and a missing one.
     hints = {
@@ -66,15 +63,22 @@ def read(
             continue  # Short only because its items were refused.
         elif kind != "extra_forbidden" and excused(place):
             continue
-        problems.append(place.problem(explain(error, model)))
+        split = kind == "extra_forbidden" and place.node.value is None
+        problems.append(place.problem(explain(error, model) + (_SPLIT_TEXT if split else "")))
     return None
 
 
-def _retype(spot: Spot, error: ErrorDetails) -> bool:
-    """Where text is wanted, what YAML took for a number or a truth value is read as typed."""
-    node = spot.find(error["loc"]).node
-    if error["type"] == "string_type" and isinstance(node.value, int | float):
-        node.value = node.typed
+def _mend(spot: Spot, error: ErrorDetails) -> bool:
+    """Read a number as it was typed where text is wanted, and an empty key as not written."""
+    place = spot.find(error["loc"])
+    if error["type"] == "string_type" and isinstance(place.node.value, int | float):
+        place.node.value = place.node.typed
+        return True
+    path = place.path[len(spot.path) :]
+    parent = spot.find(path[:-1]).node.value
+    empty = place.node.value is None and error["type"] != "extra_forbidden"
+    if path and empty and isinstance(parent, dict):
+        del parent[str(path[-1])]
         return True
     return False
 

@@ -18,7 +18,8 @@ from tidings.providers.registry import provider_class
 
 MASK = "********"
 
-_PASSWORD = re.compile(r"(://[^\s/:@]{0,256}:)([^\s/]{1,2048})(?=@)")
+# A password, or a token that stands alone before the host.
+_PASSWORD = re.compile(r"(://(?:[^\s/:]{0,256}:(?=[^\s/]{1,2048}@))?)([^\s/]{1,2048})(?=@)")
 _URL = re.compile(r"((?:https?|smtps?)://[^/?#\s]*/?)(\S*)", re.IGNORECASE)
 _HARMLESS = re.compile(r"[\s/:?&=@]*|(\??tls=\w+)|whsec_")
 _QUERY_VALUE = re.compile(r"(?<=[?&])([^=&]*=)([^&]+)")

@@ -10,13 +10,13 @@ from typing import Any
 from tidings.model import documents
 from tidings.model.delivery import Channel, Delivery
 from tidings.model.durations import TEN_YEARS
-from tidings.model.errors import Invalid
 from tidings.model.event import Event, EventIn, parse_local
 from tidings.model.fields import validate
 from tidings.model.outcomes import Receipt, ReceiptKind
 from tidings.model.preferences import Preferences
 from tidings.model.recipient import Recipient, Target
 from tidings.model.times import instants_of
+from tidings.rules.arriving import prepare
 from tidings.rules.settling import apply_receipt
 from tidings.simulation.planner import Planner
 from tidings.simulation.scenario import Mark
@@ -40,37 +40,30 @@ class Pipeline:
         world, now, seq = self.world, self._clock.now, next(self._seqs)
         if given.id in self._ids:
             return
-        if given.due_at(now) > now + TEN_YEARS:
-            raise Invalid.at("send_at", "an event is at most ten years ahead")
-        match = world.config.rules.match(given.type)
+        arrival = prepare(world.config.rules, world.links.keyring, given, now)
         event = world.events[seq] = Event(
             seq=seq,
             id=given.id or f"#{len(world.events) + 1}",
             type=given.type,
             accepted_at=now,
-            due_at=given.due_at(now),
+            due_at=arrival.due_at,
             key=given.key,
             data=given.data or {},
             targets=given.targets(),
             expires_at=given.expires_at,
-            priority=match.priority,
-            sensitive=match.sensitive,
+            priority=arrival.priority,
+            sensitive=arrival.sensitive,
         )
         self._ids.add(event.id)
         for inline in given.to or ():
             if inline.id is not None:
                 self.change_profile(inline.id, inline.patch())
-        subjects = {target.subject for target in event.targets}
-        for rule, cancel in match.cancels:
-            if "key" not in cancel.match or event.key is not None:
-                key = event.key if "key" in cancel.match else None
-                whose = subjects if "recipient" in cancel.match else None
-                self._planner.cancel(Tombstone(seq, key=key, subjects=whose, rule=rule))
+        for key, recipient, rule in arrival.cancels:
+            self._planner.cancel(Tombstone(seq, None, key or None, recipient or None, rule))
         self._clock.call_at(event.due_at, partial(self._plan, event, given))
 
     def cancel(self, id: str | None, key: str | None, recipient: str | None) -> None:
-        subjects = None if recipient is None else {recipient}
-        self._planner.cancel(Tombstone(next(self._seqs), id, key, subjects))
+        self._planner.cancel(Tombstone(next(self._seqs), id, key, recipient))
 
     def change_profile(self, id: str, patch: Mapping[str, Any]) -> None:
         known = self.world.recipients.get(id) or Recipient(id)

@@ -6,11 +6,11 @@ from tidings.model import documents
 from tidings.model.content import Content
 from tidings.model.delivery import Delivery
 from tidings.model.errors import Invalid
+from tidings.model.extras import digested_of
 from tidings.model.keyring import Keyring
 from tidings.model.links import Links
 from tidings.model.outcomes import Outcome, Refused, Unavailable, Unknown
 from tidings.model.recipient import Recipient
-from tidings.rules.scene import digested_of
 from tidings.simulation.clock import Clock
 from tidings.simulation.matching import Actual, ActualDecision, Verdict, compare
 from tidings.simulation.pipeline import Pipeline
@@ -29,6 +29,10 @@ _FAULTS: dict[Health, Outcome] = {
 
 
 def play(config: Config, case: Case) -> Verdict:
+    return compare(case.scenario, *observe(config, case))
+
+
+def observe(config: Config, case: Case) -> tuple[list[Actual], list[ActualDecision]]:
     """Raises `ConfigInvalid` for an entry of the timeline that cannot be done."""
     scenario = case.scenario
     world = World(
@@ -59,7 +63,7 @@ def play(config: Config, case: Case) -> Verdict:
         )
         for each in world.decisions
     ]
-    return compare(scenario, [_actual(world, each) for each in world.deliveries], decisions)
+    return [_actual(world, each) for each in world.deliveries], decisions
 
 
 def _do(pipeline: Pipeline, action: Action) -> None:

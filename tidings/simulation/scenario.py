@@ -1,11 +1,12 @@
 """Scenarios as they are written in a config folder's `tests/`."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PlainValidator, model_validator
+from pydantic import Field, PlainValidator, WrapValidator, model_validator
 
 from tidings.config.errors import ConfigInvalid, Problem
 from tidings.config.folder import is_config, read_text, walk
@@ -15,6 +16,7 @@ from tidings.config.reading import read
 from tidings.config.spec import Config
 from tidings.model.delivery import Channel, Reason, Status
 from tidings.model.durations import TEN_YEARS, parse_duration
+from tidings.model.errors import Invalid
 from tidings.model.event import EventIn
 from tidings.model.fields import Duration, Id, Instant, Model, Name, OneOrMany, suggest
 from tidings.model.preferences import Preferences
@@ -31,6 +33,13 @@ def _when(value: object) -> timedelta | datetime:
     if isinstance(value, str) and value[4:5] == "-":
         return parse_instant(value)
     return timedelta(0) if value == 0 else parse_duration(value)
+
+
+def _event(value: object, validate: Callable[[object], EventIn]) -> EventIn:
+    try:
+        return validate(value)
+    except Invalid as error:
+        raise ValueError(str(error)) from None
 
 
 # A time, or how long after the start.
@@ -66,7 +75,7 @@ class Action(Model):
     at: When | None = None
     times: int = Field(default=1, ge=1, le=100_000)
     every: Duration = timedelta(0)
-    emit: EventIn | None = None
+    emit: Annotated[EventIn, WrapValidator(_event)] | None = None
     cancel: Cancel | None = None
     mark: Marking | None = None
     # Merge patches, by recipient.
@@ -171,7 +180,7 @@ def parse_cases(name: str, text: str, config: Config) -> list[Case]:
     for spot in map(Spot, parse(name, text, problems)):
         if spot.node.value is None:
             continue
-        if scenario := read(Scenario, spot, problems, nulls=True, region=region):
+        if scenario := read(Scenario, spot, problems, region=region):
             cases.append(Case(scenario, spot))
             problems += _mistakes(scenario, spot, config)
     if problems:

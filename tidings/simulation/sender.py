@@ -6,14 +6,12 @@ from uuid import UUID
 
 from tidings.model import addresses
 from tidings.model.delivery import Channel, Delivery, Status
+from tidings.model.extras import Extra, target_of
 from tidings.model.outcomes import Accepted, Refused
 from tidings.rules import caps, fallback, rendering, sending, settling
-from tidings.rules.routing import Routes
-from tidings.rules.scene import Extra, Scene, target_of
+from tidings.rules.routing import Routes, providers_for
+from tidings.rules.scene import Scene
 from tidings.simulation.world import Tombstone, World
-
-# Where being accepted is being delivered.
-_DIRECT = (Channel.INBOX, Channel.WEBHOOK)
 
 
 class Sender:
@@ -55,7 +53,7 @@ class Sender:
 
     def _take(self, delivery: Delivery, scene: Scene, routes: Routes) -> None:
         world, rules, now = self._world, self._rules, self._clock.now
-        (provider, address), *others = routes.items()
+        provider, address = next(iter(routes.items()))
         sending.set_address(delivery, address)
         scopes = world.suppressions.get(addresses.canonical(address), ())
         if bar := sending.barred(rules, delivery, address, scopes, world.only_to):
@@ -70,17 +68,28 @@ class Sender:
             return
         world.contents[delivery.id] = rendered.content
         caps.charge(delivery, limits, self._charges, now)
+        if entry:
+            self._attempt(delivery, routes)
+        else:
+            delivery.attempts, delivery.sent_at, delivery.delivered_at = 1, now, now
+            delivery.move(now, Status.DELIVERED)
+
+    def _attempt(self, delivery: Delivery, routes: Routes) -> None:
+        world, rules, now = self._world, self._rules, self._clock.now
+        provider, address = next(iter(routes.items()))
         settling.begin(delivery, provider, now)
-        fault = world.faults.get(provider) if entry else None
-        outcome = fault or Accepted(delivered=delivery.channel in _DIRECT)
-        order = tuple(rules.category(delivery.category).via.get(delivery.channel, ()))
-        order = order or rules.channel(delivery.channel).providers
-        later = (name for name, _ in others if order.index(name) > order.index(provider))
-        settling.settle(
-            rules, delivery, delivery.attempts, provider, outcome, now, next(later, None)
+        accepted = Accepted(delivered=delivery.channel is Channel.WEBHOOK)
+        outcome = world.faults.get(provider, accepted)
+        order = providers_for(rules, delivery.category, delivery.channel)
+        failover = next(
+            (name for name in order[order.index(provider) + 1 :] if name in routes), None
         )
+        settling.settle(rules, delivery, delivery.attempts, provider, outcome, now, failover)
         if isinstance(outcome, Refused) and outcome.gone:
-            world.suppressions[addresses.canonical(address)] = {sending.ALL}
+            if delivery.channel is Channel.PUSH:
+                world.remove_device(delivery.recipient, address)
+            elif not rules.providers[provider].fixed_address:
+                world.suppressions[addresses.canonical(address)] = {sending.ALL}
 
     def _fall_back(self, delivery: Delivery) -> None:
         siblings = [

@@ -2,18 +2,19 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from uuid import UUID
 
 from tidings.config.spec import Config
 from tidings.model.content import Content
 from tidings.model.delivery import Delivery
 from tidings.model.event import Event
+from tidings.model.extras import Extra, digested_of, target_of
 from tidings.model.links import Links
 from tidings.model.outcomes import Outcome
 from tidings.model.recipient import Recipient, Target
 from tidings.model.run import Decision, Digested, Marks, Run
-from tidings.rules.scene import Extra, Scene, digested_of, target_of
+from tidings.rules.scene import Scene
 from tidings.simulation.clock import Clock
 
 
@@ -24,7 +25,7 @@ class Tombstone:
     seq: int
     id: str | None = None
     key: str | None = None
-    subjects: Collection[str] | None = None
+    recipient: str | None = None
     rule: str | None = None
 
     def covers(self, event: Event, target: Target, rule: str) -> bool:
@@ -33,7 +34,7 @@ class Tombstone:
             and self.id in (None, event.id)
             and self.key in (None, event.key)
             and self.rule in (None, rule)
-            and (self.subjects is None or target.subject in self.subjects)
+            and self.recipient in (None, target.id)
         )
 
 
@@ -88,6 +89,13 @@ class World:
             if each.extras[Extra.POSITION] < delivery.extras[Extra.POSITION]
         ]
         return self.scene(delivery.event_seq, target_of(delivery), earlier, digested_of(delivery))
+
+    def remove_device(self, recipient: str | None, token: str) -> None:
+        if recipient is not None and (known := self.recipients.get(recipient)):
+            devices = [each for each in known.profile.get("devices", ()) if each["token"] != token]
+            self.recipients[recipient] = replace(
+                known, profile={**known.profile, "devices": devices}
+            )
 
     def relatives(self, delivery: Delivery) -> Sequence[Delivery]:
         """The deliveries of its run."""
