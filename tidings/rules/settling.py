@@ -4,6 +4,7 @@ from datetime import datetime, timedelta
 from typing import assert_never
 
 from tidings.model.delivery import Channel, Delivery, Reason, Status
+from tidings.model.extras import Extra
 from tidings.model.jitter import jitter
 from tidings.model.outcomes import (
     Accepted,
@@ -16,7 +17,6 @@ from tidings.model.outcomes import (
     Unknown,
 )
 from tidings.rules.ruleset import RuleSet
-from tidings.rules.scene import Extra
 from tidings.rules.spec import Retry
 
 LOST_WORKER = Unknown("The worker stopped answering during the call.")
@@ -103,6 +103,11 @@ def settle(
             assert_never(outcome)
 
 
+def doubt(rules: RuleSet, delivery: Delivery, now: datetime) -> None:
+    """Its lease has lapsed while it was being sent."""
+    settle(rules, delivery, delivery.attempts, delivery.provider or "", LOST_WORKER, now)
+
+
 def _in_doubt(delivery: Delivery, attempt: int) -> bool:
     return any(
         entry["status"] == Status.UNKNOWN and entry.get("attempt") == attempt
@@ -149,11 +154,13 @@ def _went_out(
     detail: str | None,
     facts: dict[str, object],
 ) -> None:
+    # A bounce is final. A refusal is not, once another attempt proves to have gone out.
+    bounced = delivery.status is Status.FAILED and delivery.sent_at is not None
     delivery.sent_at = delivery.sent_at or at
     if arrived:
         delivery.delivered_at = delivery.delivered_at or at
     status = Status.DELIVERED if arrived else Status.SENT
-    if delivery.status not in (status, Status.DELIVERED, Status.FAILED):
+    if not bounced and delivery.status not in (status, Status.DELIVERED):
         delivery.move(now, status, None, detail, **facts)
 
 

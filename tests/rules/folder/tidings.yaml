@@ -1,0 +1,120 @@
+# Each rule is started by the event of its own name, unless it says otherwise.
+defaults:
+  quiet_hours: {start: "22:00", end: "08:00"}
+  cap: {max: 10, per: 1h}
+
+categories:
+  plain:
+  security: {priority: critical, mandatory: true, quiet_hours: ignore, ttl: 10m}
+  legal: {mandatory: true}
+  urgent: {priority: critical}
+  offers: {opt_in: true}
+  brief: {ttl: 1h}
+  deferring: {cap: {max: 2, per: 1h}}
+  skipping: {cap: {max: 2, per: 1h, over: skip}}
+  rationed: {mandatory: true, priority: critical, cap: {max: 1, per: 1h, over: skip}}
+  bulk: {via: {email: [spare]}}
+
+providers:
+  mail: {type: smtp, url: "${SMTP}", from: shop@example.com}
+  spare: {type: smtp, url: "${SMTP}", from: shop@example.com}
+  texts: {type: twilio, account_sid: "${SID}", auth_token: "${TOKEN}", from: "+15005550006"}
+  expo: {type: expo}
+  hooks: {type: webhook, url: "${HOOK}"}
+
+channels:
+  email: {providers: [mail, spare], retry: {attempts: 4, first: 10m}}
+  sms: {providers: [texts], allowed_countries: [US, DE]}
+  push: {providers: [expo]}
+  webhook: {providers: [hooks]}
+
+rules:
+  mail: {event: mail, category: plain, steps: &mail [{send: email, template: note}]}
+  code: {event: code, category: security, steps: *mail}
+  terms: {event: terms, category: legal, steps: *mail}
+  urgent: {event: urgent, category: urgent, steps: *mail}
+  offer: {event: offer, category: offers, steps: *mail}
+  brief: {event: brief, category: brief, steps: *mail}
+  bulk: {event: bulk, category: bulk, steps: *mail}
+  rationed: {event: rationed, category: rationed, steps: *mail}
+  deferring: {event: deferring, category: deferring, steps: *mail}
+  text: {event: text, category: plain, steps: {send: sms, template: note}}
+  push: {event: push, category: plain, steps: {send: push, template: note}}
+  item: {event: item, category: plain, steps: {send: inbox, template: note}}
+  hook: {event: hook, category: plain, steps: {send: webhook, template: note}}
+  skipping: {event: skipping, category: skipping, steps: {send: [email, inbox], template: note}}
+  any-order: {event: "order.*", steps: {send: inbox, template: note}}
+  big-order: {event: [order.placed, order.paid], when: data.total > 100, steps: *mail}
+  strict: {event: strict, steps: {send: inbox}}
+
+  later:
+    event: later
+    category: plain
+    cancel_on: [stop, {event: stop-key, match: key}, {event: stop-person, match: recipient}]
+    steps: &later [{wait: 1h}, {send: email, template: note}]
+  later-too: {event: later-too, steps: *later}
+  later-brief: {event: later-brief, category: brief, steps: *later}
+  restart: {event: restart, cancel_on: restart, steps: *later}
+  once: {event: once, dedupe: {key: data.n, window: 1h}, steps: *mail}
+  escalate:
+    event: escalate
+    steps:
+      - {send: inbox, template: note}
+      - {wait: 10m}
+      - {send: email, template: note, when: not seen}
+      - {wait: 10m}
+      - {send: sms, template: note, when: not read and not clicked}
+  chase:
+    event: chase
+    steps:
+      - {send: email, template: note}
+      - {wait: 10m}
+      - {send: inbox, template: note, when: not delivered}
+  remind:
+    event: remind
+    steps:
+      - wait: {until: data.at, offset: -24h}
+      - {send: email, template: note}
+      - {send: webhook, template: note}
+      - wait: {until: data.at, offset: -1h}
+      - {send: inbox, template: note}
+  remind-anyway:
+    event: remind-anyway
+    steps:
+      - wait: {until: data.at, offset: -24h, if_past: continue}
+      - {send: inbox, template: note}
+  optional-wait:
+    event: optional-wait
+    steps: [{wait: 1h, when: data.slow}, {send: inbox, template: note}]
+
+  first: {event: first, category: plain, steps: &first {send_first: [push, sms, email], template: note}}
+  first-strict: {event: first-strict, steps: {send_first: [push, inbox]}}
+  first-capped: {event: first-capped, category: skipping, steps: *first}
+
+  window:
+    event: window
+    category: plain
+    steps: [{digest: {window: 15m, by: data.post}}, &summary {send: inbox, template: summary}]
+  idle: {event: idle, steps: [{digest: {window: 1h, idle: 5m}}, *summary]}
+  max: {event: max, steps: [{digest: {window: 1h, max: 3}}, *summary]}
+  lead: {event: lead, steps: [{digest: {window: 15m, lead: true}}, *summary]}
+  daily: {event: daily, steps: [{digest: {at: "0 9 * * *"}}, *summary]}
+  nightly: {event: nightly, steps: [{digest: {at: "30 2 * * *", spread: 0s}}, *summary]}
+  delayed: {event: delayed, steps: [{wait: 5m}, {digest: {window: 15m}}, *summary]}
+  nested: {event: nested, steps: [{digest: {window: 1m}}, {digest: {window: 1h}}, *summary]}
+  unread:
+    event: unread
+    steps:
+      - {send: inbox, template: note}
+      - digest: {window: 1h, unless: read}
+      - {send: email, template: summary}
+  short: {event: both, steps: [{digest: {window: 1m}}, {send: push, template: summary}]}
+  long: {event: both, steps: [{digest: {window: 1h}}, {send: email, template: summary}]}
+
+templates:
+  note: {title: "Note {{ data.n | default('') }}"}
+  strict: {title: "Open {{ data.url }}"}
+  first-strict: {title: Note, push: {title: "{{ data.absent }}"}}
+  summary:
+    title: "{{ count }} up to {{ data.n | default('?') }}"
+    body: "{{ events | length }} kept"
