@@ -13,6 +13,8 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+pytest_plugins = ["tests.support.pipeline", "tests.support.processes"]
+
 SERVERS = pytest.StashKey[str]()
 
 

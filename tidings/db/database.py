@@ -27,7 +27,8 @@ _OPENING = """SELECT clock_timestamp(), set_config('jit', 'off', true),
     set_config('idle_in_transaction_session_timeout', :patience, true)"""
 # Hot tables swing between empty and huge faster than statistics follow, and a plan made while one
 # was empty would scan it for ever. Every write finds its rows by key, so insist on that.
-_BY_KEY = """, set_config('enable_seqscan', 'off', true), set_config('enable_hashjoin', 'off', true),
+_BY_KEY = """,
+    set_config('enable_seqscan', 'off', true), set_config('enable_hashjoin', 'off', true),
     set_config('enable_mergejoin', 'off', true), set_config('enable_bitmapscan', 'off', true),
     set_config('enable_material', 'off', true),
     set_config('plan_cache_mode', 'force_generic_plan', true)"""

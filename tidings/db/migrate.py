@@ -12,7 +12,8 @@ VERSION_TABLE = "tidings_schema"
 # Revisions are numbered, and each file's name starts with its number.
 HEAD = max(path.name[:4] for path in (_FOLDER / "versions").glob("[0-9]*.py"))
 _LOCK = text(
-    "SELECT set_config('lock_timeout', '0', true), pg_advisory_xact_lock(hashtext('tidings.migrate'))"
+    "SELECT set_config('lock_timeout', '0', true), "
+    "pg_advisory_xact_lock(hashtext('tidings.migrate'))"
 )
 _AN_HOUR = 3600.0
 

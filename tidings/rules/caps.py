@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 
 from tidings.model.delivery import Channel, Delivery, Priority, Reason, Status
 from tidings.model.durations import format_duration
+from tidings.model.extras import Extra, target_of
 from tidings.model.ids import digest
 from tidings.rules.ruleset import RuleSet
-from tidings.rules.scene import Extra, target_of
 from tidings.rules.spec import Cap
 
 # The send steps that a cap has counted: their ids, and when, in seconds since the epoch.

@@ -6,8 +6,9 @@ from datetime import datetime, timedelta
 
 from tidings.model.delivery import PENDING, Channel, Delivery, Reason, Status
 from tidings.model.durations import format_duration
+from tidings.model.extras import Extra
 from tidings.rules.fanning import copy_of, fan_out
-from tidings.rules.scene import Extra, Scene
+from tidings.rules.scene import Scene
 
 _RECHECK = timedelta(seconds=1)
 _KEPT = (Extra.WHEN, Extra.POSITION, Extra.OVERLAY, Extra.DIGEST)

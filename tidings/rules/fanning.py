@@ -4,9 +4,10 @@ from dataclasses import replace
 from datetime import datetime
 
 from tidings.model.delivery import Channel, Delivery
+from tidings.model.extras import Extra
 from tidings.model.ids import derived_id
 from tidings.rules.routing import devices_for
-from tidings.rules.scene import Extra, Scene
+from tidings.rules.scene import Scene
 from tidings.rules.sending import review
 
 

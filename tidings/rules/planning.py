@@ -9,12 +9,13 @@ from tidings.model import documents, times
 from tidings.model.delivery import Channel, Delivery, Reason, Status
 from tidings.model.durations import TEN_YEARS, format_duration
 from tidings.model.event import parse_local
+from tidings.model.extras import Extra
 from tidings.model.ids import derived_id, digest
 from tidings.model.recipient import Target
 from tidings.model.run import Decision, Run, Why
 from tidings.rules import fallback
 from tidings.rules.fanning import fan_out
-from tidings.rules.scene import Extra, Scene
+from tidings.rules.scene import Scene
 from tidings.rules.steps import DigestSpec, Rule, Step, Wait, thaw
 from tidings.templates.errors import TemplateError
 from tidings.templates.expression import Expression

@@ -5,10 +5,10 @@ from functools import lru_cache
 from typing import Any
 
 from tidings.model.delivery import Channel, Delivery, Priority
+from tidings.model.extras import Extra
 from tidings.model.lanes import SendLane
 from tidings.model.recipient import Recipient
 from tidings.rules.ruleset import RuleSet
-from tidings.rules.scene import Extra
 
 # Addresses by provider, in the order in which to try them.
 Routes = dict[str, str]

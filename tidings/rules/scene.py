@@ -1,39 +1,16 @@
-"""What expressions and templates can see, and what a delivery keeps from its run."""
+"""What expressions and templates can see."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
-from enum import StrEnum
 from typing import Any
 
 from tidings.model.delivery import Delivery
 from tidings.model.event import Event
-from tidings.model.recipient import Recipient, Target
-from tidings.model.run import Digested, Marks
+from tidings.model.recipient import Recipient
+from tidings.model.run import Marks
 from tidings.rules.ruleset import RuleSet
 
 _NO_MARKS = Marks()
-
-
-class Extra(StrEnum):
-    """The keys of `Delivery.extras`."""
-
-    WHEN = "when"  # The step's condition, to test again at sending.
-    POSITION = "position"  # The step's place in its run.
-    OVERLAY = "overlay"  # Profile fields that hold for this event only.
-    DEVICE = "device"  # The provider and token of a push delivery.
-    DIGEST = "digest"  # The count, and the latest events' seqs.
-    FALLBACK = "fallback"  # The channels left to try, and the seconds to wait first.
-    PREFER = "prefer"  # The provider to try first.
-    CHARGED = "charged"  # Its caps have counted it.
-
-
-def target_of(delivery: Delivery) -> Target:
-    return Target(delivery.recipient, delivery.extras.get(Extra.OVERLAY))
-
-
-def digested_of(delivery: Delivery) -> Digested | None:
-    stored = delivery.extras.get(Extra.DIGEST)
-    return Digested(stored["count"], tuple(stored["seqs"])) if stored else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +44,10 @@ class Scene:
             "count": self.count,
             "events": events,
         }
+
+    def sensitive(self, delivery: Delivery) -> bool:
+        """Its category may have become so since the event was accepted."""
+        return self.event.sensitive or self.rules.category(delivery.category).sensitive
 
     def step_context(self) -> dict[str, Any]:
         return self.context() | asdict(self.marks)

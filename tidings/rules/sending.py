@@ -7,12 +7,13 @@ from fnmatch import fnmatchcase
 from tidings.model import addresses
 from tidings.model.delivery import Channel, Delivery, Reason, Status
 from tidings.model.durations import format_duration
+from tidings.model.extras import Extra
 from tidings.model.preferences import Preferences
 from tidings.model.times import format_instant
 from tidings.rules.quiet_hours import quiet_until
 from tidings.rules.routing import Routes, lane_of, providers_for, routes_of
 from tidings.rules.ruleset import RuleSet
-from tidings.rules.scene import Extra, Scene
+from tidings.rules.scene import Scene
 from tidings.rules.spec import Category
 from tidings.templates.errors import TemplateError
 from tidings.templates.expression import Expression

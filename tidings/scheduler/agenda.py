@@ -27,7 +27,7 @@ _SLACK = 0.001
 
 async def heads(tx: Transaction) -> dict[str, datetime]:
     """Every lane that has a timer, and its earliest."""
-    return {lane: due_at for lane, due_at in await tx.rows(_SURVEY)}
+    return {row.lane: row.due_at for row in await tx.rows(_SURVEY)}
 
 
 class Agenda:
@@ -48,7 +48,7 @@ class Agenda:
         db.signals.subscribe(timers.DUE, self.ring)
 
     def watch(self, watcher: Callable[[str], object]) -> None:
-        """Call `watcher` with the name of each lane that is seen to have timers, again and again."""
+        """Call `watcher` with a lane's name each time that it is seen to have timers."""
         self._watchers.append(watcher)
 
     def ring(self, lane: str, due_at: float) -> None:

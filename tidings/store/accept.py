@@ -31,7 +31,8 @@ _COLUMNS = ", ".join(_PLAIN.split())
 _INSERT = text(f"""
     INSERT INTO events (accepted_at, due_at, {_COLUMNS}, data, recipients)
     SELECT :now, due_at, {_COLUMNS}, data,
-        CASE WHEN recipients IS NOT NULL THEN ARRAY(SELECT jsonb_array_elements_text(recipients)) END
+        CASE WHEN recipients IS NOT NULL
+        THEN ARRAY(SELECT jsonb_array_elements_text(recipients)) END
     FROM {_EVENTS}
     ON CONFLICT (id, source) DO NOTHING RETURNING id, source, seq""")
 _FINGERPRINTS = text("SELECT id, source, fingerprint FROM events WHERE id = ANY(:ids)")

@@ -19,7 +19,7 @@ _SAVE_CAPS = text(f"""
     INSERT INTO caps SELECT * FROM {_CAPS}
     ON CONFLICT (key) DO UPDATE SET {_CAPS.assignments("excluded")}""")
 
-_LOCK_BUDGET = text("SELECT pg_advisory_xact_lock(hashtext('tidings.budget'), hashtext(:channel))")
+_LOCK_BUDGET = text("SELECT pg_advisory_xact_lock(hashtext('tidings.budget.' || :channel))")
 _SPENT = text(
     "SELECT coalesce(sum(amount), 0) FROM spend WHERE channel = :channel AND minute >= :since"
 )
@@ -43,7 +43,7 @@ _DRAW = text("""
 
 async def lock_caps(tx: Transaction, keys: Collection[bytes]) -> dict[bytes, dict[str, float]]:
     rows = await tx.rows(_LOCK_CAPS, keys=sorted(keys), now=tx.now) if keys else ()
-    return {key: charges for key, charges in rows}
+    return {row.key: row.charges for row in rows}
 
 
 async def save_caps(tx: Transaction, caps: Collection[tuple[bytes, object, datetime]]) -> None:

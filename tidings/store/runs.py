@@ -22,7 +22,8 @@ _IDS = "id = ANY(CAST(:ids AS uuid[]))"
 _KEYS = "unnest(CAST(:keys AS bytea[])) AS given(key)"
 RUNS = Arrays(
     tables.runs,
-    "id event_seq recipient overlay rule category priority steps position due_at digested digest_id",
+    """id event_seq recipient overlay rule category priority steps position due_at digested
+    digest_id""",
 )
 _PARK = text(f"INSERT INTO runs ({RUNS.names}) SELECT * FROM {RUNS}")
 _TAKE = text(f"DELETE FROM runs WHERE {_IDS} RETURNING {RUNS.names}")

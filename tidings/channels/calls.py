@@ -1,0 +1,55 @@
+"""Calling a provider. No transaction is open meanwhile."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from decimal import Decimal
+from typing import Any
+
+from tidings.model.delivery import Delivery
+from tidings.model.outcomes import Outcome, Throttled, Unknown
+from tidings.providers.base import Message, Provider
+from tidings.rules.scene import Scene
+from tidings.telemetry.logs import log
+
+# Adapters keep their own deadline, since only they know if the request has left. This is for
+# one that does not.
+_GRACE = 1.0
+_NOT_STARTED = Throttled("The worker was held up, and did not start the call.", 0.1, local=True)
+
+
+@dataclass(slots=True)
+class Call:
+    """One attempt that the take has recorded."""
+
+    # As the take left it.
+    delivery: Delivery
+    scene: Scene
+    message: Message
+    host: str | None
+    cost: Decimal
+    # Any later, and the lease could lapse before the call's deadline.
+    start_by: datetime
+
+
+async def call(provider: Provider[Any], calls: Sequence[Call], now: datetime) -> Sequence[Outcome]:
+    """One outcome for each, whatever the adapter does."""
+    if now > calls[0].start_by:
+        return [_NOT_STARTED] * len(calls)
+    try:
+        async with asyncio.timeout(provider.spec.timeout.total_seconds() + _GRACE):
+            if len(calls) == 1:
+                outcomes: Sequence[Outcome] = [await provider.send(calls[0].message)]
+            else:
+                outcomes = await provider.send_batch([each.message for each in calls])
+        if len(outcomes) == len(calls) and all(isinstance(each, Outcome) for each in outcomes):
+            return outcomes
+        cause = "The adapter did not give one outcome for each message."
+    except TimeoutError:
+        cause = "The provider did not answer in time."
+    except Exception as error:
+        # Only its type: the text could hold a secret or the message.
+        cause = f"The adapter failed with {type(error).__name__}."
+        log.error(cause, provider=provider.name, delivery_id=calls[0].message.id)
+    return [Unknown(cause, local=calls[0].host is not None)] * len(calls)

@@ -1,0 +1,167 @@
+"""One lane in one worker: wait for work, then for a provider's slots, then take and call."""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from math import ceil
+from uuid import UUID
+
+from tidings.channels.bulkhead import Bulkhead
+from tidings.channels.bulkheads import Blocked, Bulkheads
+from tidings.channels.calls import Call
+from tidings.channels.rates import Tokens
+from tidings.channels.reaper import Reaper
+from tidings.channels.take import Take, lease_margin
+from tidings.config.runtime import Runtime
+from tidings.db.database import Transaction
+from tidings.model.delivery import PENDING, Priority, Reason, Status
+from tidings.model.errors import ServiceUnavailable
+from tidings.model.lanes import SendLane
+from tidings.queues.ready import ReadyQueue
+from tidings.rules.routing import lane_providers
+from tidings.scheduler.loops import Finished
+from tidings.store import deliveries
+from tidings.telemetry.logs import log
+
+_BATCH = 250
+_RECHECK = 0.1
+_REAP_EVERY = 1.0
+# A host's lane that has been empty for this long is let go.
+_HOST_LANE_IDLE = 10.0
+
+
+class Sender:
+    def __init__(
+        self,
+        runtime: Runtime,
+        lane: SendLane,
+        queue: ReadyQueue,
+        bulkheads: Bulkheads,
+        launch: Callable[[Bulkhead, Sequence[Call]], None],
+    ) -> None:
+        self._runtime, self._lane, self._queue = runtime, lane, queue
+        self._bulkheads, self._launch = bulkheads, launch
+        self._reaper = Reaper(runtime, lane)
+        self._tokens: dict[str, Tokens] = {}
+        # What `wait` has found for `step`.
+        self._bulkhead: Bulkhead | None = None
+        self._limit = 0
+        # How many deliveries to take one by one, after a batch of them failed.
+        self._suspects = 0
+
+    async def wait(self) -> None:
+        """While a provider cannot be called nothing is taken, so waiting costs no attempt."""
+        reap_at = time.monotonic() + _REAP_EVERY
+        released = False
+        await self._wait_for_work()
+        while True:
+            choice = self._choose()
+            if isinstance(choice, Blocked):
+                pause = _RECHECK
+            elif released:
+                released = False
+                await self._wait_for_work()
+                continue
+            elif not (pause := await self._permit(choice)):
+                return
+            if time.monotonic() > reap_at:
+                if choice is Blocked.CLOSED:
+                    released = True
+                    await self._queue.release()
+                lease = self._runtime.settings.lease
+                longest = self._bulkheads.longest_timeout() + lease_margin(lease)
+                await self._runtime.db.run(partial(self._reaper.step, longest))
+                reap_at = time.monotonic() + _REAP_EVERY
+            if isinstance(choice, Blocked):
+                await self._bulkheads.changed(self._lane.priority, pause)
+            else:
+                await asyncio.sleep(min(pause, _REAP_EVERY))
+
+    async def _wait_for_work(self) -> None:
+        try:
+            async with asyncio.timeout(_HOST_LANE_IDLE if self._lane.host else None):
+                await self._queue.wait()
+        except TimeoutError:
+            raise Finished from None
+
+    def _choose(self) -> Bulkhead | Blocked | None:
+        if self._bulkheads.paused(self._lane):
+            return Blocked.CLOSED
+        names = lane_providers(self._runtime.config.rules, self._lane)
+        return self._bulkheads.choose(self._lane, names) if names else None
+
+    async def _permit(self, bulkhead: Bulkhead | None) -> float:
+        """Work out how much to take. Gives the seconds to wait instead, if the rate is spent."""
+        self._bulkhead = bulkhead
+        self._limit = 1 if self._suspects else min(_BATCH, self._queue.size() or _BATCH)
+        if bulkhead is None:
+            return 0
+        provider = bulkhead.provider
+        if rate := provider.spec.rate:
+            if provider.name not in self._tokens:
+                self._tokens[provider.name] = Tokens(self._runtime.db, provider.name)
+            tokens = self._tokens[provider.name]
+            if not tokens.held:
+                wanted = min(self._limit, self._room(bulkhead))
+                critical = self._lane.priority is Priority.CRITICAL
+                if pause := await tokens.draw(
+                    rate, wanted, reserved=bulkhead.reserved, critical=critical
+                ):
+                    return pause
+            self._limit = min(self._limit, tokens.held)
+        self._limit = min(self._limit, self._room(bulkhead))
+        # Another lane may have taken the slots while the tokens were being drawn.
+        return 0 if self._limit > 0 else _RECHECK / 10
+
+    def _room(self, bulkhead: Bulkhead) -> int:
+        size = 1 if bulkhead.breaker.cause else bulkhead.provider.batch_size
+        return self._bulkheads.slots(self._lane, bulkhead) * size
+
+    async def step(self) -> None:
+        bulkhead = self._bulkhead
+        if bulkhead is None:
+            await self._take()
+        else:
+            size = bulkhead.provider.batch_size
+            slots = ceil(self._limit / size)
+            bulkhead.promised += slots
+            try:
+                calls = await self._take()
+            finally:
+                bulkhead.promised -= slots
+                self._bulkheads.stir()
+            if tokens := self._tokens.get(bulkhead.provider.name):
+                tokens.spend(len(calls))
+            for start in range(0, len(calls), size):
+                self._launch(bulkhead, calls[start : start + size])
+        await self._queue.confirm()
+
+    async def _take(self) -> list[Call]:
+        ids: list[UUID] = []
+
+        async def take(tx: Transaction) -> list[Call]:
+            ids[:] = await self._queue.pull(tx, self._limit)
+            return await Take(self._runtime, tx, self._lane, self._bulkhead).run(ids) if ids else []
+
+        try:
+            calls = await self._runtime.db.run(take)
+        except Exception as error:
+            if isinstance(error, ServiceUnavailable) or not ids:
+                raise
+            if self._limit > 1:
+                self._suspects = self._limit
+                raise
+            log.error("could not take a delivery", delivery_id=str(ids[0]), exc_info=error)
+            await self._runtime.db.run(partial(self._kill, ids, type(error).__name__))
+            calls = []
+        self._suspects = max(0, self._suspects - 1)
+        return calls
+
+    async def _kill(self, ids: list[UUID], cause: str, tx: Transaction) -> None:
+        """A delivery that breaks the take must not block its lane."""
+        stuck = [each for each in await deliveries.lock(tx, ids) if each.status in PENDING]
+        for each in stuck:
+            detail = f"Tidings failed on it with {cause}; the worker's log has more."
+            each.move(tx.now, Status.DEAD, Reason.GAVE_UP, detail)
+        await deliveries.save(tx, stuck, self._runtime.config.callbacks)

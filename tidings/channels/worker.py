@@ -1,0 +1,104 @@
+"""The worker role: a sender for each lane, and the calls that they have in flight."""
+
+import asyncio
+from collections.abc import Collection, Sequence
+
+from tidings.channels.bulkhead import Bulkhead
+from tidings.channels.bulkheads import Bulkheads
+from tidings.channels.calls import Call, call
+from tidings.channels.results import Result, Results
+from tidings.channels.sender import Sender
+from tidings.channels.take import lease_margin
+from tidings.config.providers import LiveProviders
+from tidings.config.runtime import Runtime
+from tidings.model.delivery import Channel, Priority
+from tidings.model.lanes import SendLane, send_lane
+from tidings.model.outcomes import Accepted
+from tidings.queues.broker import Broker
+from tidings.queues.consumer import BrokerQueue
+from tidings.queues.ready import DirectQueue, ReadyQueue
+from tidings.scheduler.agenda import Agenda
+from tidings.scheduler.loops import Loops
+from tidings.telemetry.logs import log
+
+
+class Worker:
+    def __init__(
+        self,
+        runtime: Runtime,
+        agenda: Agenda,
+        broker: Broker | None,
+        providers: LiveProviders,
+        channels: Collection[Channel],
+    ) -> None:
+        self._runtime, self._agenda, self._broker = runtime, agenda, broker
+        self._channels = channels
+        self.loops = Loops()
+        self.bulkheads = Bulkheads(runtime, providers)
+        self._results = Results(runtime, self.bulkheads)
+        self._in_flight: set[asyncio.Task[None]] = set()
+
+    async def start(self) -> None:
+        # Learn what is paused before taking anything.
+        await self.bulkheads.sync()
+        self.loops.start("providers", self.bulkheads.sync, wait=self.bulkheads.until_sync)
+        self._follow_config()
+        self._runtime.on_config(self._follow_config)
+        self._agenda.watch(self._serve)
+
+    async def stop(self) -> None:
+        """Stop taking, then let the calls in flight finish and settle."""
+        await self.loops.stop()
+        if self._in_flight:
+            grace = self.bulkheads.longest_timeout() + lease_margin(self._runtime.settings.lease)
+            _, unsettled = await asyncio.wait(self._in_flight, timeout=grace.total_seconds())
+            for task in unsettled:
+                task.cancel()
+            if unsettled:
+                log.warning("stopped with calls unsettled; they are in doubt", calls=len(unsettled))
+
+    def _follow_config(self) -> None:
+        config = self._runtime.config
+        self.bulkheads.rebuild(
+            [
+                name
+                for name, each in config.providers.items()
+                if each.adapter.channel in self._channels
+            ]
+        )
+        # Other lanes get their sender when their first timer is seen.
+        for channel in config.rules.channels:
+            for priority in Priority:
+                self._serve(str(SendLane(channel, priority)))
+
+    def _serve(self, name: str) -> None:
+        if (
+            name in self.loops
+            or not (lane := send_lane(name))
+            or lane.channel not in self._channels
+        ):
+            return
+        queue: ReadyQueue
+        if self._broker and not lane.host:
+            queue = BrokerQueue(self._broker, name)
+        else:
+            # Hosts come and go by the thousand, so their lanes get no queue in the broker.
+            queue = DirectQueue(self._agenda, name)
+        sender = Sender(self._runtime, lane, queue, self.bulkheads, self._launch)
+        self.loops.start(name, sender.step, wait=sender.wait, last=queue.release)
+
+    def _launch(self, bulkhead: Bulkhead, calls: Sequence[Call]) -> None:
+        task = asyncio.create_task(self._send(bulkhead, calls, bulkhead.enter(calls[0].host)))
+        self._in_flight.add(task)
+        task.add_done_callback(self._in_flight.discard)
+
+    async def _send(self, bulkhead: Bulkhead, calls: Sequence[Call], started_at: float) -> None:
+        provider = bulkhead.provider
+        outcomes = await call(provider, calls, self._runtime.db.clock.now())
+        # A batch that took any message shows a provider that works.
+        telling = next((each for each in outcomes if isinstance(each, Accepted)), outcomes[0])
+        bulkhead.leave(calls[0].host, started_at, telling)
+        self.bulkheads.stir(bulkhead)
+        await self._results.settle(
+            [Result(each, provider, outcome) for each, outcome in zip(calls, outcomes, strict=True)]
+        )

@@ -1,0 +1,177 @@
+"""Wiring roles into one process, and stopping them in stages."""
+
+import asyncio
+import gc
+import signal
+from collections.abc import Collection
+from contextlib import AsyncExitStack
+from enum import StrEnum
+
+import uvloop
+from sqlalchemy import text
+
+from tidings.cli.listener import Listener
+from tidings.config.providers import LiveProviders
+from tidings.config.runtime import Runtime, open_runtime
+from tidings.model.delivery import Channel
+from tidings.model.errors import ServiceUnavailable
+from tidings.model.lanes import send_lane
+from tidings.model.settings import Settings
+from tidings.queues.broker import Broker
+from tidings.scheduler.agenda import Agenda
+from tidings.scheduler.loops import Loops
+from tidings.telemetry import logs
+from tidings.telemetry.logs import log
+
+_PING = text("SELECT 1")
+
+
+class Role(StrEnum):
+    API = "api"
+    SCHEDULER = "scheduler"
+    WORKER = "worker"
+
+
+def run(
+    settings: Settings,
+    roles: Collection[str],
+    channels: Collection[str] | None,
+    host: str,
+    port: int,
+) -> None:
+    """Serve until SIGTERM or Ctrl-C."""
+
+    async def main() -> None:
+        stop = asyncio.Event()
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        async with Process(settings, roles, channels, host, port):
+            # What is loaded by now lives for ever, and batches make little cyclic garbage.
+            gc.freeze()
+            gc.set_threshold(20_000, 20, 20)
+            await stop.wait()
+            log.info("stopping")
+
+    logs.configure()
+    uvloop.run(main())
+
+
+async def serve(settings: Settings, port: int, stop: asyncio.Event) -> None:
+    """Every role, on loopback, until `stop` is set."""
+    async with Process(settings, port=port):
+        await stop.wait()
+
+
+class Process:
+    """Serves inside `async with`. Entering raises a one-line error if a server is out of reach."""
+
+    runtime: Runtime
+
+    def __init__(
+        self,
+        settings: Settings,
+        roles: Collection[str] = tuple(Role),
+        channels: Collection[str] | None = None,
+        host: str = "127.0.0.1",
+        port: int = 8000,
+    ) -> None:
+        self._settings = settings
+        self._roles = sorted(set(map(Role, roles)))
+        self._channels = set(map(Channel, channels or Channel))
+        self._listener = Listener(host, port)
+        self._stack = AsyncExitStack()
+        self._services: list[Loops] = []
+        self._brokers: list[Broker] = []
+
+    async def __aenter__(self) -> "Process":
+        # Stopping runs in reverse: stop accepting, stop taking, finish calls, close connections.
+        async with AsyncExitStack() as self._stack:
+            self._stack.callback(self._listener.bind().close)
+            self.runtime = await self._stack.enter_async_context(open_runtime(self._settings))
+            if self._roles != [Role.API]:
+                await self._start_timed_roles()
+            await self._start_listening()
+            started = self._stack.pop_all()
+        self._stack = started
+        log.info("serving", roles=",".join(self._roles), port=self._listener.port)
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._stack.aclose()
+
+    async def _start_timed_roles(self) -> None:
+        runtime = self.runtime
+        agenda, providers = Agenda(runtime.db), LiveProviders(runtime)
+        self._stack.push_async_callback(providers.close)
+        if Role.WORKER in self._roles:
+            from tidings.channels.worker import Worker
+
+            worker = Worker(runtime, agenda, await self._broker(), providers, self._channels)
+            self._stack.push_async_callback(worker.stop)
+            self._services.append(worker.loops)
+            await worker.start()
+        publisher = await self._broker() if Role.SCHEDULER in self._roles else None
+        loops = self._loops()
+        if Role.SCHEDULER in self._roles:
+            from tidings.planner.duties import duties
+            from tidings.tracking import services
+
+            for duty in duties(runtime):
+                duty.start(loops, runtime.db, agenda)
+            services.start(loops, runtime, agenda, providers)
+        if publisher:
+            self._dispatch(loops, agenda, publisher)
+        await agenda.survey()
+        loops.start("agenda", agenda.survey, wait=agenda.until_survey)
+
+    def _dispatch(self, loops: Loops, agenda: Agenda, broker: Broker) -> None:
+        from tidings.queues.dispatcher import Dispatcher
+
+        def dispatch(name: str) -> None:
+            if name not in loops and (lane := send_lane(name)) and not lane.host:
+                dispatcher = Dispatcher(self.runtime.db, agenda, broker, name, self._settings.lease)
+                loops.start(name, dispatcher.step, wait=dispatcher.wait)
+
+        agenda.watch(dispatch)
+
+    async def _start_listening(self) -> None:
+        from tidings.web.app import create_app
+
+        from tidings.ingest.intake import Intake
+
+        intake = None
+        if Role.API in self._roles:
+            intake = Intake(self.runtime)
+            self._stack.push_async_callback(intake.close)
+        await self._listener.start(create_app(self.runtime, intake, self.troubles))
+        self._stack.push_async_callback(self._listener.stop)
+
+    def _loops(self) -> Loops:
+        loops = Loops()
+        self._services.append(loops)
+        self._stack.push_async_callback(loops.stop)
+        return loops
+
+    async def _broker(self) -> Broker | None:
+        settings = self._settings
+        if not settings.amqp_url:
+            return None
+        broker = Broker(settings.amqp_url, lease=settings.lease, queue_type=settings.queue_type)
+        self._stack.push_async_callback(broker.close)
+        self._brokers.append(broker)
+        await broker.connect()
+        return broker
+
+    async def troubles(self) -> dict[str, str]:
+        """What keeps this process from its work, by name."""
+        found = {}
+        try:
+            await self.runtime.db.ask(_PING)
+        except ServiceUnavailable as error:
+            found["database"] = str(error)
+        try:
+            for broker in self._brokers:
+                await broker.connect()
+        except ServiceUnavailable as error:
+            found["broker"] = str(error)
+        return found or {k: v for loops in self._services for k, v in loops.troubles.items()}

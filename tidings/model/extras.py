@@ -1,0 +1,29 @@
+"""What a delivery keeps from its run."""
+
+from enum import StrEnum
+
+from tidings.model.delivery import Delivery
+from tidings.model.recipient import Target
+from tidings.model.run import Digested
+
+
+class Extra(StrEnum):
+    """The keys of `Delivery.extras`."""
+
+    WHEN = "when"  # The step's condition, to test again at sending.
+    POSITION = "position"  # The step's place in its run.
+    OVERLAY = "overlay"  # Profile fields that hold for this event only.
+    DEVICE = "device"  # The provider and token of a push delivery.
+    DIGEST = "digest"  # The count, and the latest events' seqs.
+    FALLBACK = "fallback"  # The channels left to try, and the seconds to wait first.
+    PREFER = "prefer"  # The provider to try first.
+    CHARGED = "charged"  # Its caps have counted it.
+
+
+def target_of(delivery: Delivery) -> Target:
+    return Target(delivery.recipient, delivery.extras.get(Extra.OVERLAY))
+
+
+def digested_of(delivery: Delivery) -> Digested | None:
+    stored = delivery.extras.get(Extra.DIGEST)
+    return Digested(stored["count"], tuple(stored["seqs"])) if stored else None
