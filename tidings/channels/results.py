@@ -122,7 +122,9 @@ class Results:
                 elif not call.scene.rules.providers[name].fixed_address:
                     hash = self._runtime.keyring.address_hash(address)
                     whose = delivery.address, delivery.recipient, f"{name} says that it is gone."
-                    dead.append(Suppression(hash, sending.ALL, "bounced", *whose))
+                    # An SMS provider says so of a number that sent STOP, which START must lift.
+                    reason = "stop" if delivery.channel is Channel.SMS else "bounced"
+                    dead.append(Suppression(hash, sending.ALL, reason, *whose))
         await recipients.remove_devices(tx, devices)
         await suppressions.add(tx, dead)
         await limits.add_spend(tx, refunds)

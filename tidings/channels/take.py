@@ -160,7 +160,7 @@ class Take:
 
         def shorten(url: str) -> str:
             # A sensitive link is a secret, and must not outlive its message.
-            if going.scene.event.sensitive:
+            if going.scene.sensitive(delivery):
                 return url
             code = links.short_code(delivery.id, url)
             self._links.append((code, delivery.id, url))

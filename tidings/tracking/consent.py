@@ -18,10 +18,10 @@ from tidings.store.suppressions import Suppression
 class Cause(StrEnum):
     """Why an address is suppressed."""
 
-    BOUNCE = "bounce"
-    COMPLAINT = "complaint"
+    BOUNCE = "bounced"
+    COMPLAINT = "complained"
     STOP = "stop"
-    UNSUBSCRIBE = "unsubscribe"
+    UNSUBSCRIBE = "unsubscribed"
     MANUAL = "manual"
 
 

@@ -13,6 +13,7 @@ from tidings.config.providers import LiveProviders
 from tidings.config.runtime import Runtime
 from tidings.db.database import Transaction
 from tidings.model.delivery import Delivery, Status
+from tidings.model.errors import Invalid, NotFound
 from tidings.model.jitter import jitter
 from tidings.model.lanes import Work, beside
 from tidings.model.outcomes import ReceiptKind
@@ -65,8 +66,12 @@ class LookUps:
         self, name: str, waiting: Sequence[Delivery]
     ) -> tuple[list[Report], dict[UUID, datetime]]:
         """What the provider said, and when to look at each delivery again."""
-        provider = self._providers.get(name) if name in self._runtime.config.providers else None
-        if provider is None or provider.look_up_after is None:
+        try:
+            provider = self._providers.get(name)
+        except (NotFound, Invalid) as error:
+            log.warning("cannot look deliveries up", provider=name, cause=str(error))
+            return [], {}
+        if provider.look_up_after is None:
             return [], {}
         # Sends share the adapter's pool, so most of it is left to them.
         size = max(provider.batch_size, provider.spec.concurrency // 4)

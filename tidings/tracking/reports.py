@@ -95,7 +95,7 @@ async def apply(runtime: Runtime, tx: Transaction, said: Sequence[Report]) -> li
     """Gives back those whose delivery was not found."""
     config = runtime.config
     refs = [each.ref for each in said if each.provider_id and not each.delivery_id]
-    by_ref = {ref: id for ref, id in await tx.rows(_BY_REF, refs=refs)} if refs else {}
+    by_ref = {row[0]: row[1] for row in await tx.rows(_BY_REF, refs=refs)} if refs else {}
     ids = {each.id: id for each in said if (id := each.delivery_id or by_ref.get(each.ref))}
     locked = {each.id: each for each in await deliveries.lock(tx, set(ids.values()))}
     seqs = [each.event_seq for each in locked.values()]

@@ -7,8 +7,8 @@ from tidings.config.runtime import Runtime
 from tidings.model.lanes import Work
 from tidings.scheduler.agenda import Agenda
 from tidings.scheduler.duties import Duty
-from tidings.scheduler.loops import Loops
-from tidings.tracking import callbacks, receipts
+from tidings.scheduler.loops import Loops, every
+from tidings.tracking import callbacks, erasure, receipts, sealed_items
 from tidings.tracking.look_ups import LookUps
 
 
@@ -16,3 +16,8 @@ def start(loops: Loops, runtime: Runtime, agenda: Agenda, providers: LiveProvide
     Duty(Work.RECEIPT.lane(), partial(receipts.handle, runtime)).start(loops, runtime.db, agenda)
     LookUps(runtime, agenda, providers).start(loops)
     callbacks.start(loops, runtime, agenda)
+    erasing = Duty(Work.ERASE.lane(), partial(erasure.handle, runtime), batch=10)
+    erasing.start(loops, runtime.db, agenda)
+    loops.start(
+        "sealed items", partial(sealed_items.sweep, runtime), wait=every(sealed_items.EVERY)
+    )

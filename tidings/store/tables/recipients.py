@@ -52,6 +52,16 @@ inbox_items = Table(
     Index("inbox_items_position", "recipient", "position", unique=True),
     Index("inbox_items_changed", "recipient", "changed"),
     Index(
+        "inbox_items_sealed", "category", "created_at", postgresql_where=text("sealed IS NOT NULL")
+    ),
+    Index(
+        "inbox_items_sealed_read",
+        "delivery_id",
+        postgresql_where=text(
+            "sealed IS NOT NULL AND (read_at IS NOT NULL OR archived_at IS NOT NULL)"
+        ),
+    ),
+    Index(
         "inbox_items_unread",
         "recipient",
         postgresql_where=text("read_at IS NULL AND archived_at IS NULL"),

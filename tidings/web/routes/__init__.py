@@ -8,6 +8,10 @@ _SUBJECTS = (
     "events",
     "deliveries",
     "recipients",
+    "privacy",
+    "receipts",
+    "suppressions",
+    "short_links",
 )
 
 

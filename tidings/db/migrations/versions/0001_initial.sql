@@ -230,6 +230,8 @@ CREATE TABLE inbox_items (
 );
 CREATE INDEX inbox_items_changed ON inbox_items (recipient, changed);
 CREATE UNIQUE INDEX inbox_items_position ON inbox_items (recipient, position);
+CREATE INDEX inbox_items_sealed ON inbox_items (category, created_at) WHERE sealed IS NOT NULL;
+CREATE INDEX inbox_items_sealed_read ON inbox_items (delivery_id) WHERE sealed IS NOT NULL AND (read_at IS NOT NULL OR archived_at IS NOT NULL);
 CREATE INDEX inbox_items_unread ON inbox_items (recipient) WHERE read_at IS NULL AND archived_at IS NULL;
 
 CREATE TABLE inboxes (
