@@ -33,6 +33,7 @@ def test_a_duration_that_could_mean_something_else_is_refused(text, expected):
 def test_a_duration_survives_being_written_and_read(milliseconds):
     duration = timedelta(milliseconds=milliseconds)
     assert parse_duration(format_duration(duration), signed=True) == duration
+    assert parse_duration(duration, signed=True) == duration
 
 
 @pytest.mark.parametrize(

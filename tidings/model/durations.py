@@ -14,6 +14,8 @@ _RATE = re.compile(rf"({_NUMBER}) ?/ ?([0-9a-z.]{{1,20}})")
 
 
 def parse_duration(text: object, *, signed: bool = False) -> timedelta:
+    if isinstance(text, timedelta):
+        text = format_duration(text)
     found = _DURATION.fullmatch(text.strip()) if isinstance(text, str) else None
     if not found:
         raise ValueError("write a duration with its unit, such as 500ms, 30s, 15m, 1h30m or 1d")
