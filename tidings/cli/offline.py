@@ -1,6 +1,5 @@
 """Commands that need no server, database or secret: `init`, `check`, `simulate` and `test`."""
 
-import json
 import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from tidings.cli.output import Json, count, print_json, say
 from tidings.config.errors import ConfigInvalid, Problem
 from tidings.config.folder import SCHEMA_FILE, read_folder, read_text, walk
 from tidings.model.errors import Invalid
@@ -23,7 +23,6 @@ _STARTER = Path(__file__).with_name("starter")
 _SCHEMA = Path(__file__).parents[1] / "config" / SCHEMA_FILE
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The config folder.")]
-Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 def init(folder: Folder) -> None:
@@ -38,11 +37,11 @@ def init(folder: Folder) -> None:
             for name, source in sources.items():
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 (folder / name).write_bytes(source.read_bytes())
-                _say(f"wrote {folder / name}")
+                say(f"wrote {folder / name}")
         except OSError as error:
             raise ConfigInvalid.at(str(folder), None, f"cannot write: {error.strerror}") from None
     quoted = shlex.quote(str(folder))
-    _say(f"\nNext:\n  tidings test {quoted}\n  tidings dev --config {quoted}")
+    say(f"\nNext:\n  tidings test {quoted}\n  tidings dev --config {quoted}")
 
 
 def check(folder: Folder, as_json: Json = False) -> None:
@@ -50,12 +49,12 @@ def check(folder: Folder, as_json: Json = False) -> None:
     with _refusals(as_json):
         config = _load(folder)
     if as_json:
-        _print_json({"ok": True, "errors": [], "warnings": list(map(asdict, config.warnings))})
+        print_json({"ok": True, "errors": [], "warnings": list(map(asdict, config.warnings))})
         return
     for warning in config.warnings:
-        _say(f"warning: {warning}")
-    counts = [_count(len(config.written[f"{n}s"]), n) for n in ("rule", "template", "provider")]
-    _say(f"OK: {', '.join(counts)}, {_count(len(config.warnings), 'warning')}")
+        say(f"warning: {warning}")
+    counts = [count(len(config.written[f"{n}s"]), n) for n in ("rule", "template", "provider")]
+    say(f"OK: {', '.join(counts)}, {count(len(config.warnings), 'warning')}")
 
 
 def simulate(
@@ -92,9 +91,9 @@ def simulate(
             problems = (Problem(str(event), None, e.field, e.message) for e in error.errors)
             raise ConfigInvalid(problems) from None
     if as_json:
-        _print_json(forecast)
+        print_json(forecast)
     else:
-        _say("\n".join(_forecast_lines(forecast, given.type, config)))
+        say("\n".join(_forecast_lines(forecast, given.type, config)))
 
 
 def test(folder: Folder, as_json: Json = False) -> None:  # noqa: PT028
@@ -111,14 +110,14 @@ def test(folder: Folder, as_json: Json = False) -> None:  # noqa: PT028
         results = [(case, play(config, case)) for case in cases]
     failed = sum(not verdict.passed for _, verdict in results)
     if as_json:
-        _print_json({"ok": not failed, "scenarios": [report.as_json(*each) for each in results]})
+        print_json({"ok": not failed, "scenarios": [report.as_json(*each) for each in results]})
     else:
         for case, verdict in results:
             place = f"{case.spot.node.file}:{case.spot.node.line}"
-            _say(f"{'ok  ' if verdict.passed else 'FAIL'} {case.name} ({place})")
+            say(f"{'ok  ' if verdict.passed else 'FAIL'} {case.name} ({place})")
             if not verdict.passed:
-                _say(indent("\n".join(report.side_by_side(case.scenario, verdict)), "     "))
-        _say(f"{len(results) - failed} passed, {failed} failed")
+                say(indent("\n".join(report.side_by_side(case.scenario, verdict)), "     "))
+        say(f"{len(results) - failed} passed, {failed} failed")
     if failed:
         raise typer.Exit(1)
 
@@ -135,9 +134,9 @@ def _refusals(as_json: bool) -> Iterator[None]:
         yield
     except ConfigInvalid as error:
         if as_json:
-            _print_json({"ok": False, "errors": list(map(asdict, error.problems)), "warnings": []})
+            print_json({"ok": False, "errors": list(map(asdict, error.problems)), "warnings": []})
         else:
-            _say("\n".join(f"error: {each}" for each in error.problems), err=True)
+            say("\n".join(f"error: {each}" for each in error.problems), err=True)
         raise typer.Exit(1) from None
 
 
@@ -165,17 +164,3 @@ def _forecast_lines(forecast: dict[str, Any], event_type: str, config: "Config")
 
 def _distinct(names: Sequence[str | None]) -> str:
     return " at ".join(dict.fromkeys(filter(None, names)))
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
-
-
-def _print_json(value: object) -> None:
-    typer.echo(json.dumps(value, indent=2))
-
-
-def _say(text: str, *, err: bool = False) -> None:
-    # An event's data must not steer the terminal.
-    shown = (c if c >= "\xa0" or c.isprintable() or c in "\n\t" else "?" for c in text)
-    typer.echo("".join(shown).encode(errors="replace").decode(), err=err)

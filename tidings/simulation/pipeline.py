@@ -1,22 +1,23 @@
 """The whole pipeline in memory, with what an application and its recipients can do to it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from datetime import datetime, time, timedelta
+from datetime import datetime, timedelta
 from functools import partial
 from itertools import count
+from operator import itemgetter
 from typing import Any
 
 from tidings.model import documents
 from tidings.model.delivery import Channel, Delivery
 from tidings.model.durations import TEN_YEARS
-from tidings.model.event import Event, EventIn, parse_local
+from tidings.model.event import Event, EventIn
 from tidings.model.fields import validate
 from tidings.model.outcomes import Receipt, ReceiptKind
 from tidings.model.preferences import Preferences
 from tidings.model.recipient import Recipient, Target
-from tidings.model.times import instants_of
-from tidings.rules.arriving import prepare
+from tidings.rules import pacing
+from tidings.rules.arriving import cancels, prepare
 from tidings.rules.settling import apply_receipt
 from tidings.simulation.planner import Planner
 from tidings.simulation.scenario import Mark
@@ -58,8 +59,7 @@ class Pipeline:
         for inline in given.to or ():
             if inline.id is not None:
                 self.change_profile(inline.id, inline.patch())
-        for key, recipient, rule in arrival.cancels:
-            self._planner.cancel(Tombstone(seq, None, key or None, recipient or None, rule))
+        self._cancel_on(seq, arrival.cancels)
         self._clock.call_at(event.due_at, partial(self._plan, event, given))
 
     def cancel(self, id: str | None, key: str | None, recipient: str | None) -> None:
@@ -92,31 +92,28 @@ class Pipeline:
             _mark(delivery, mark, self._clock.now)
         return len(marked)
 
-    def _plan(self, event: Event, given: EventIn) -> None:
-        targets = event.targets
-        if given.topic is not None:
-            world = self.world
-            members = (
-                world.recipients if given.topic == "all" else world.topics.get(given.topic, ())
-            )
-            targets = [Target(id) for id in sorted({*members} - {*(given.exclude or ())})]
-        gap = (given.spread or timedelta(0)) / max(len(targets), 1)
-        if given.rate:
-            gap = timedelta(seconds=min(1 / given.rate.per_second, TEN_YEARS.total_seconds()))
-        for place, target in enumerate(targets):
-            due_at = self._local(given.send_at_local, target) + min(gap * place, TEN_YEARS)
-            self._clock.call_at(due_at, partial(self._planner.start, event, target))
+    def _cancel_on(self, seq: int, patterns: Iterable[tuple[str, str, str]]) -> None:
+        for key, recipient, rule in patterns:
+            self._planner.cancel(Tombstone(seq, None, key or None, recipient or None, rule))
 
-    def _local(self, send_at_local: str | None, target: Target) -> datetime:
-        now = self._clock.now
-        if send_at_local is None:
-            return now
+    def _plan(self, event: Event, given: EventIn) -> None:
+        world, rules, targets = self.world, self.world.config.rules, event.targets
+        if (topic := given.topic) is not None:
+            members = world.recipients if topic == "all" else world.topics.get(topic, ())
+            ids = sorted({*members} - {*(given.exclude or ())})
+            targets = list(map(Target, ids))
+            self._cancel_on(event.seq, cancels(rules.match(event.type), event.key, ids))
+        gap = timedelta(seconds=pacing.gap_of(given.fanout() or {}, len(targets)))
+        due = [(self._due_for(event, given.send_at_local, each), each) for each in targets]
+        free_at = event.due_at
+        for due_at, target in sorted(due, key=itemgetter(0)):
+            release_at = min(max(due_at, free_at), event.due_at + 2 * TEN_YEARS)
+            self._clock.call_at(release_at, partial(self._planner.start, event, target))
+            free_at = release_at + gap
+
+    def _due_for(self, event: Event, local: str | None, target: Target) -> datetime:
         tz = self.world.config.rules.zone_of(Recipient.of(target, self.world.recipients))
-        if not isinstance(wall := parse_local(send_at_local), time):
-            return max(instants_of(wall, tz)[0], now)
-        today = datetime.combine(now.astimezone(tz).date(), wall)
-        times = (instants_of(today + timedelta(days=days), tz)[0] for days in range(3))
-        return next(each for each in times if each >= now)
+        return event.due_at if local is None else pacing.local_due(local, tz, event.due_at)
 
 
 def _mark(delivery: Delivery, mark: Mark, now: datetime) -> None:

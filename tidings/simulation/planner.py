@@ -1,9 +1,11 @@
 """Runs and digests on the virtual clock."""
 
+from bisect import insort
 from collections import defaultdict
 from datetime import datetime
 from functools import partial
 from itertools import takewhile
+from operator import attrgetter
 from uuid import UUID
 
 from tidings.model.event import Event
@@ -49,7 +51,7 @@ class Planner:
         def covered(run: Run) -> bool:
             return tombstone.covers(self._world.events[run.event_seq], run.target, run.rule)
 
-        self._tombstones.append(tombstone)
+        insort(self._tombstones, tombstone, key=attrgetter("seq"))
         self._holders = {
             key: (run, until)
             for key, (run, until) in self._holders.items()

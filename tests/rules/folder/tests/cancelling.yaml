@@ -94,3 +94,14 @@ timeline:
   - {emit: {type: restart, to: ada, key: k}, times: 3, every: 30m}
 expect:
   - {at: 2h}
+---
+name: A broadcast cancels for its members only
+recipients:
+  ada: {email: ada@example.com}
+  bob: {email: bob@example.com}
+topics: {buyers: [ada]}
+timeline:
+  - emit: {type: later, to: [ada, bob]}
+  - emit: {type: stop-person, topic: buyers}
+expect:
+  - {to: bob}
