@@ -91,7 +91,7 @@ class Take:
             delivery.ready_at = now + _PAUSED_RECHECK
             if delivery.reason is Reason.PAUSED:
                 delivery.history.pop()
-            delivery.schedule(now, delivery.ready_at, Reason.PAUSED, "Its broadcast is paused.")
+            delivery.schedule(now, delivery.ready_at, Reason.PAUSED, sending.BROADCAST_PAUSED)
         elif sending.give_up(self._rules, delivery, now):
             pass
         elif delivery.due_at > now or delivery.lane != self._home or name not in routes:

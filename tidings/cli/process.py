@@ -109,13 +109,16 @@ class Process:
             worker = Worker(runtime, agenda, await self._broker(), providers, self._channels)
             self._stack.push_async_callback(worker.stop)
             self._services.append(worker.loops)
+            self.worker = worker
             await worker.start()
         publisher = await self._broker() if Role.SCHEDULER in self._roles else None
         loops = self._loops()
         if Role.SCHEDULER in self._roles:
+            from tidings.planner import chores
             from tidings.planner.duties import duties
             from tidings.tracking import services
 
+            await runtime.db.run(chores.begin)
             for duty in duties(runtime):
                 duty.start(loops, runtime.db, agenda)
             services.start(loops, runtime, agenda, providers)
@@ -143,6 +146,11 @@ class Process:
         if Role.API in self._roles:
             intake = Intake(self.runtime)
             self._stack.push_async_callback(intake.close)
+            if self._settings.ingest_exchange:
+                from tidings.ingest.exchange import ExchangeConsumer
+
+                source = ExchangeConsumer(self.runtime, intake)
+                self._loops().start("exchange", source.step, wait=source.wait, last=source.close)
         await self._listener.start(create_app(self.runtime, intake, self.troubles))
         self._stack.push_async_callback(self._listener.stop)
 

@@ -30,24 +30,22 @@ _TICK, _LONGEST_LOOK = timedelta(milliseconds=50), timedelta(seconds=2)
 
 async def begin(tx: Transaction, runtime: Runtime, due: Sequence[Event]) -> None:
     """Turn events whose plan timers have fired into broadcasts."""
-    begun, wakes, unmatched = [], [], []
+    begun, wakes = [], []
     for event in due:
         match = runtime.config.rules.match(event.type)
+        if not match.rules and not audiences.cancels_members(match, event):
+            continue
         first = _by_expiry(event, pacing.first_anywhere(event.fanout or {}, event.due_at))
         if first > tx.now:
             # Members and their zones are read as late as they can be.
             wakes.append(Timer(event_timer(event.seq), Work.PLAN.lane(event.priority), first))
-            continue
-        if not match.rules:
-            unmatched.append(event.seq)
-        if match.rules or audiences.cancels_members(match, event):
+        else:
             begun.append(
                 Broadcast(event_seq=event.seq, due_at=event.due_at, release_at=event.due_at)
             )
             wakes.append(timer(event, tx.now))
     await timers.put(tx, wakes)
     await broadcasts.save(tx, begun)
-    await events.mark_unmatched(tx, unmatched)
 
 
 def timer(event: Event, at: datetime) -> Timer:

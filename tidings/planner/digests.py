@@ -8,6 +8,7 @@ from tidings.config.runtime import Runtime
 from tidings.db.database import Transaction
 from tidings.model.run import Decision, Digest, Run, Why
 from tidings.planner.plan import Plan
+from tidings.planner.stopping import hasten_scrubs
 from tidings.rules.digests import Closing, digested_detail
 from tidings.scheduler import timers
 from tidings.scheduler.timers import Timer
@@ -31,7 +32,9 @@ async def close_digests(runtime: Runtime, lane: str, tx: Transaction, ids: list[
     closings: dict[UUID | None, Closing] = {each.id: Closing(each.closes_at) for each in due}
     members: defaultdict[UUID | None, list[int]] = defaultdict(list)
     async for page in _pages(tx, due):
-        for run, scene in await plan.scenes(page):
+        live = await plan.scenes(page)
+        await hasten_scrubs(tx, [scene.event for _, scene in live])
+        for run, scene in live:
             if dropped := closings[run.digest_id].add(run, scene):
                 plan.decisions.append(dropped)
             else:

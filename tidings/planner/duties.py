@@ -5,6 +5,7 @@ from functools import partial
 from tidings.config.runtime import Runtime
 from tidings.model.delivery import Priority
 from tidings.model.lanes import Work
+from tidings.planner import broadcasts, chores, retiring, schedules, sweeping
 from tidings.planner.digests import close_digests
 from tidings.planner.events import plan_events
 from tidings.planner.waits import fall_back, wake_runs
@@ -12,7 +13,13 @@ from tidings.scheduler.duties import Duty
 
 
 def duties(runtime: Runtime) -> list[Duty]:
-    found = []
+    found = [
+        Duty(Work.SWEEP.lane(), partial(sweeping.sweep, runtime), batch=50),
+        Duty(Work.SCHEDULE.lane(), partial(schedules.fire, runtime), batch=50),
+        Duty(Work.SCRUB.lane(), retiring.scrub),
+        Duty(Work.RETIRE.lane(), partial(retiring.look_again, runtime)),
+        Duty(Work.CHORE.lane(), partial(chores.do, runtime), batch=1),
+    ]
     for priority in Priority:
         digests = Work.DIGEST.lane(priority)
         found += [
@@ -20,5 +27,6 @@ def duties(runtime: Runtime) -> list[Duty]:
             Duty(Work.RUN.lane(priority), partial(wake_runs, runtime)),
             Duty(digests, partial(close_digests, runtime, digests), batch=100),
             Duty(Work.FALLBACK.lane(priority), partial(fall_back, runtime)),
+            Duty(Work.FANOUT.lane(priority), partial(broadcasts.fan_out, runtime), batch=1),
         ]
     return found

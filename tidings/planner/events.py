@@ -25,7 +25,8 @@ async def plan_events(runtime: Runtime, tx: Transaction, ids: list[UUID]) -> Non
         # Its rule may have been applied a moment ago, and unmatched is final.
         await runtime.reload()
     await events.mark_unmatched(tx, [event.seq for event in due if not _matched(runtime, event)])
-    due = [event for event in due if _matched(runtime, event)]
+    # An unmatched broadcast may still have its members' runs to cancel.
+    due = [event for event in due if event.fanout or _matched(runtime, event)]
     if wide := [event for event in due if event.fanout]:
         await broadcasts.begin(tx, runtime, wide)
 

@@ -40,6 +40,7 @@ async def end(
     """Mark events cancelled. The `unplanned` among them had runs to start, and now never will."""
     await timers.delete(tx, [event_timer(seq) for seq in unplanned])
     await broadcasts.finish(tx, unplanned)
+    await hasten_scrubs(tx, stopped)
     await sweeps.mark_cancelled(tx, [event.seq for event in stopped if not event.cancelled])
     decisions = [
         Decision(
@@ -56,7 +57,6 @@ async def end(
         for subject in _subjects(rules, event)
     ]
     await events.record(tx, decisions)
-    await hasten_scrubs(tx, stopped)
     # Retention goes by due time, which for these may lie years ahead.
     early = [event_timer(event.seq) for event in stopped if event.due_at > tx.now]
     await timers.hasten(tx, Work.RETIRE.lane(), [beside(id, Work.RETIRE) for id in early])

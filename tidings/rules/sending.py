@@ -21,6 +21,8 @@ from tidings.templates.expression import Expression
 # The scopes of a suppression, beside `category_scope`.
 ALL = "all"
 OPTIONAL = "optional"
+# The detail of a delivery that resuming its broadcast wakes.
+BROADCAST_PAUSED = "Its broadcast is paused."
 
 _ADDRESS_NAMES = {
     Channel.EMAIL: "email address",

@@ -61,6 +61,7 @@ _HASTEN = text(f"""
     WHERE NOT EXISTS (SELECT FROM timers WHERE timers.id = given.id OFFSET 0)
     ON CONFLICT DO NOTHING""")
 _DELETE = text(f"DELETE FROM timers WHERE id = ANY({_IDS})")
+_EXISTING = text(f"SELECT id FROM timers WHERE id = ANY({_IDS})")
 _LOCK = text(f"SELECT id, lane, due_at FROM timers WHERE id = ANY({_IDS}) ORDER BY id FOR UPDATE")
 _REDEEM = text(f"SELECT id, fence FROM timers WHERE id = ANY({_IDS}) ORDER BY id FOR UPDATE")
 _CONSUME_IDS = text(f"DELETE FROM timers WHERE id = ANY({_IDS}) AND due_at <= :now RETURNING id")
@@ -103,6 +104,10 @@ async def hasten(tx: Transaction, lane: str, ids: Collection[UUID]) -> None:
 async def delete(tx: Transaction, ids: Collection[UUID]) -> None:
     if ids:
         await tx.execute(_DELETE, ids=list(ids))
+
+
+async def existing(tx: Transaction, ids: Collection[UUID]) -> set[UUID]:
+    return {id for (id,) in await tx.rows(_EXISTING, ids=list(ids))}
 
 
 async def lock(tx: Transaction, ids: Collection[UUID]) -> list[Timer]:

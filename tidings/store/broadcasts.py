@@ -75,7 +75,7 @@ async def forget(tx: Transaction, seqs: Collection[int]) -> None:
 
 
 async def zones(tx: Transaction, ids: Collection[str]) -> dict[str, str | None]:
-    return {id: name for id, name in await tx.rows(_ZONES, ids=list(ids))} if ids else {}
+    return {row[0]: row[1] for row in await tx.rows(_ZONES, ids=list(ids))} if ids else {}
 
 
 async def add_chunks(tx: Transaction, seq: int, due: Mapping[datetime, Sequence[object]]) -> None:

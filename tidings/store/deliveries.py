@@ -45,7 +45,8 @@ _LOAD = text(f"SELECT {', '.join(_NAMES)} FROM deliveries WHERE id = ANY({_IDS})
 _LOCK = text(f"{_LOAD.text} FOR UPDATE")
 _INSERT = text(f"{tallies.CHANGE} INSERT INTO deliveries ({_NEW.names}) SELECT * FROM {_NEW}")
 _UPDATE = text(f"""{tallies.CHANGE}
-    UPDATE deliveries SET {_CHANGED.assignments()} FROM {_CHANGED} WHERE deliveries.id = given.id""")
+    UPDATE deliveries SET {_CHANGED.assignments()} FROM {_CHANGED}
+    WHERE deliveries.id = given.id""")
 _OF_RUNS = text(f"""
     SELECT run_id, CAST(extras ->> 'position' AS integer), seen_at IS NOT NULL, read_at IS NOT NULL,
         clicked_at IS NOT NULL, status = 'delivered'

@@ -84,6 +84,9 @@ _WALKS = {
     "deliveries_below": _walk("deliveries", "status = 'scheduled'"),
 }
 _MARK = text("UPDATE events SET cancelled = true WHERE seq = ANY(CAST(:seqs AS bigint[]))")
+_LOCK_DIGESTS = text(f"""
+    SELECT FROM digests WHERE id = ANY(ARRAY(SELECT digest_id FROM runs WHERE {_IDS}))
+    ORDER BY key FOR UPDATE""")
 _LEAVE_DIGESTS = text("""
     UPDATE digests SET count = greatest(digests.count - given.count, 0)
     FROM unnest(CAST(:ids AS uuid[]), CAST(:counts AS integer[])) AS given(id, count)
@@ -170,6 +173,11 @@ async def _next(
 async def mark_cancelled(tx: Transaction, seqs: Collection[int]) -> None:
     if seqs:
         await tx.execute(_MARK, seqs=sorted(seqs))
+
+
+async def lock_digests_of(tx: Transaction, runs: Collection[UUID]) -> None:
+    """Before the runs themselves, as a digest that is closing does."""
+    await tx.execute(_LOCK_DIGESTS, ids=list(runs))
 
 
 async def leave_digests(tx: Transaction, counts: dict[UUID, int]) -> None:

@@ -35,6 +35,8 @@ events = Table(
     required("unmatched", Boolean, server_default=false()),
     required("paused", Boolean, server_default=false()),
     required("cancelled", Boolean, server_default=false()),
+    # Its work had ended when it was cancelled, so it still reads as done.
+    required("finished_first", Boolean, server_default=false()),
     required("id", Key),
     # A CloudEvent's source; empty for any other event.
     required("source", Key),

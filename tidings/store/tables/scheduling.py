@@ -1,7 +1,6 @@
 """Topics, broadcasts and schedules, and where long background work has got to."""
 
 from sqlalchemy import (
-    ARRAY,
     JSON,
     BigInteger,
     Boolean,
@@ -87,7 +86,7 @@ schedules = Table(
     # Null while it is paused, and once it has ended.
     Column("next_at", Time),
     # Slots that have come and are still to be emitted, oldest first.
-    required("owed", ARRAY(Time)),
+    required("owed", JSON),
     Column("last_event_id", Key),
     required("sensitive", Boolean),
     required("timing", JSON),

@@ -1,0 +1,83 @@
+"""Which of a schedule's slots are emitted, and when: the `missed` and `overlap` policies."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from itertools import islice, takewhile
+from typing import assert_never
+
+from tidings.model.cron import slots_after
+from tidings.model.schedule import Fate, Missed, Overlap, Schedule, Timing
+from tidings.model.times import format_instant, zone
+
+# A schedule owes no more slots than this; older ones are missed.
+MOST_OWED = 1000
+# It emits no more than this at a time.
+AT_ONCE = 5
+_SECOND, _TICK = timedelta(seconds=1), timedelta(microseconds=1)
+_LONGEST_GRACE = timedelta(minutes=1)
+
+
+def slots(timing: Timing, after: datetime) -> Iterator[datetime]:
+    """Those later than `after`, from the schedule's start to its end, both included."""
+    if timing.starts_at:
+        after = max(after, timing.starts_at - _TICK)
+    found = slots_after(timing.cron, zone(timing.timezone or "UTC"), after)
+    return takewhile(lambda slot: not timing.ends_at or slot <= timing.ends_at, found)
+
+
+def _between(timing: Timing, after: datetime, until: datetime, most: int) -> list[datetime]:
+    return list(islice(takewhile(lambda slot: slot <= until, slots(timing, after)), most))
+
+
+def _latest(timing: Timing, after: datetime, until: datetime, count: int) -> list[datetime]:
+    """The last `count` slots of a stretch, found by halving, as it may hold millions."""
+    low, high = after, until
+    while len(found := _between(timing, low, until, count + 2)) > count + 1:
+        middle = low + (high - low) / 2
+        if len(_between(timing, middle, until, count)) < count:
+            high = middle
+        else:
+            low = middle
+    return found[-count:]
+
+
+def collect(schedule: Schedule, now: datetime) -> None:
+    """Move the slots that have come into `owed`, or note that they were missed."""
+    timing, first = schedule.timing, schedule.next_at
+    if first is None or first > now:
+        return
+    # A slot is only late, not missed, for half of the time to the one after it.
+    period = next(slots(timing, first), first + 2 * _LONGEST_GRACE) - first
+    missed_until = max(now - min(max(period / 2, _SECOND), _LONGEST_GRACE), first - _TICK)
+    count = MOST_OWED + 1 if timing.missed is Missed.ALL else 2
+    missed = _latest(timing, first - _TICK, missed_until, count)
+    kept = {Missed.SKIP: 0, Missed.ONCE: 1, Missed.ALL: MOST_OWED}[timing.missed]
+    if lost := missed[: max(len(missed) - kept, 0)]:
+        since = "" if lost[-1] == first else f", as did each one since {format_instant(first)}"
+        schedule.note(lost[-1], Fate.MISSED, f"It passed while no scheduler ran{since}.")
+    owed = schedule.owed + missed[len(lost) :] + _between(timing, missed_until, now, MOST_OWED)
+    if dropped := owed[:-MOST_OWED]:
+        schedule.note(dropped[-1], Fate.MISSED, f"More than {MOST_OWED} slots were waiting.")
+    schedule.owed, schedule.next_at = owed[-MOST_OWED:], next(slots(timing, now), None)
+
+
+def release(schedule: Schedule, *, busy: bool) -> list[datetime]:
+    """Take the slots to emit now out of `owed`. `busy`: the last slot's event still has work."""
+    owed, going = schedule.owed, 0 if busy else 1
+    match schedule.timing.overlap:
+        case Overlap.ALLOW:
+            going = AT_ONCE
+        case Overlap.WAIT:
+            pass
+        case Overlap.SKIP:
+            for slot in owed[going:]:
+                schedule.note(slot, Fate.SKIPPED, "An earlier slot's event still had work.")
+            owed = owed[:going]
+        case Overlap.MERGE:
+            for slot in owed[:-1]:
+                schedule.note(slot, Fate.MERGED, "A later slot stands for it.")
+            owed = owed[-1:]
+        case _:
+            assert_never(schedule.timing.overlap)
+    schedule.owed = owed[going:]
+    return owed[:going]

@@ -1,0 +1,74 @@
+"""Stored schedules. Whoever changes one holds its timer."""
+
+from collections.abc import Collection, Sequence
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from sqlalchemy import Row, text
+
+from tidings.db.arrays import Arrays
+from tidings.db.database import Transaction
+from tidings.model.ids import digest
+from tidings.model.schedule import Schedule, Timing
+from tidings.store.tables import scheduling as tables
+
+_PLAIN = "sealed sensitive created_at updated_at next_at last_event_id recent"
+_ROWS = Arrays(tables.schedules, f"id timer timing owed {_PLAIN}")
+_SELECT = f"SELECT {_ROWS.names} FROM schedules"
+_BY_TIMER = text(f"{_SELECT} WHERE timer = ANY(CAST(:timers AS uuid[]))")
+_PAGE = text(f"{_SELECT} WHERE id > :after ORDER BY id LIMIT :limit")
+_SAVE = text(f"""
+    INSERT INTO schedules ({_ROWS.names}) SELECT * FROM {_ROWS}
+    ON CONFLICT (id) DO UPDATE SET {_ROWS.assignments("excluded")}""")
+_PROGRESS = Arrays(tables.schedules, "id owed next_at last_event_id recent")
+_ADVANCE = text(f"""
+    UPDATE schedules SET {_PROGRESS.assignments()} FROM {_PROGRESS} WHERE schedules.id = given.id""")
+_DELETE = text("DELETE FROM schedules WHERE id = :id")
+_SEQS = text("SELECT id, seq FROM events WHERE id = ANY(CAST(:ids AS text[])) AND source = ''")
+
+
+def timer_of(id: str) -> UUID:
+    return UUID(bytes=digest("schedule", id))
+
+
+def _schedule(row: Row[Any]) -> Schedule:
+    return Schedule(
+        id=row.id,
+        timing=Timing.model_validate(row.timing),
+        owed=[datetime.fromisoformat(slot) for slot in row.owed],
+        **{name: getattr(row, name) for name in _PLAIN.split()},
+    )
+
+
+async def load(tx: Transaction, timers: Collection[UUID]) -> list[Schedule]:
+    return [_schedule(row) for row in await tx.rows(_BY_TIMER, timers=list(timers))]
+
+
+async def find(tx: Transaction, id: str) -> Schedule | None:
+    return next(iter(await load(tx, [timer_of(id)])), None)
+
+
+async def page(tx: Transaction, after: str, limit: int) -> list[Schedule]:
+    return [_schedule(row) for row in await tx.rows(_PAGE, after=after, limit=limit)]
+
+
+async def save(tx: Transaction, schedule: Schedule) -> None:
+    head = (schedule.id, timer_of(schedule.id), schedule.timing.model_dump(mode="json"))
+    row = (*head, schedule.owed, *(getattr(schedule, name) for name in _PLAIN.split()))
+    await tx.execute(_SAVE, **_ROWS.rows([row]))
+
+
+async def advance(tx: Transaction, schedules: Sequence[Schedule]) -> None:
+    """Write what firing changes."""
+    if schedules:
+        await tx.execute(_ADVANCE, **_PROGRESS.objects(schedules))
+
+
+async def delete(tx: Transaction, id: str) -> bool:
+    return bool(await tx.execute(_DELETE, id=id))
+
+
+async def seqs_of(tx: Transaction, event_ids: Collection[str]) -> dict[str, int]:
+    rows = await tx.rows(_SEQS, ids=list(event_ids)) if event_ids else ()
+    return {row[0]: row[1] for row in rows}
