@@ -15,6 +15,7 @@ from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_ra
 from tidings.db.connecting import Contention, connect, dsn_of, outage
 from tidings.db.signals import Signals
 from tidings.model import documents
+from tidings.telemetry.outcomes import Observer
 
 T = TypeVar("T")
 
@@ -58,8 +59,11 @@ class Transaction:
 
     now: datetime
 
-    def __init__(self, connection: AsyncConnection, signals: Signals) -> None:
+    def __init__(
+        self, connection: AsyncConnection, signals: Signals, observers: Sequence[Observer]
+    ) -> None:
         self.connection = connection
+        self.observers = observers
         self.last_active = time.monotonic()
         self.committed: list[Callable[[], object]] = []
         self._signals = signals
@@ -109,6 +113,8 @@ class Database:
         self._autocommit = self._engine.execution_options(isolation_level="AUTOCOMMIT")
         self.clock = Clock()
         self.signals = Signals(dsn, self.ask)
+        # Append to hear of the statuses that this process's transactions commit.
+        self.observers: list[Observer] = []
 
     def transaction(self) -> AbstractAsyncContextManager[Transaction]:
         """For work that finds its rows by key. Prefer `run`, which also retries deadlocks."""
@@ -153,7 +159,7 @@ class Database:
         watchdog = None
         try:
             async with opened as connection:
-                tx = Transaction(connection, self.signals)
+                tx = Transaction(connection, self.signals, self.observers)
                 assert connection.sync_connection
                 driver: Any = connection.sync_connection.connection.driver_connection
 

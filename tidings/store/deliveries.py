@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from functools import partial
 from typing import Any, Protocol
 from uuid import UUID
 
@@ -19,6 +20,7 @@ from tidings.scheduler import timers
 from tidings.scheduler.timers import Timer
 from tidings.store import tallies
 from tidings.store.tables import deliveries as tables
+from tidings.telemetry import outcomes
 
 
 class Watcher(Protocol):
@@ -135,6 +137,9 @@ async def _follow_up(tx: Transaction, deliveries: Sequence[Delivery], watchers: 
         await tx.execute(_CALL_BACK, **_CALLBACKS.rows(calls))
         due += [Timer(id, callback_lane(name), tx.now) for id, name, *_ in calls]
     await timers.put(tx, due)
+    if tx.observers and (entered := outcomes.entered(deliveries, tx.now)):
+        for observer in tx.observers:
+            tx.after_commit(partial(observer, tx.now, entered))
     for each in deliveries:
         each.entered, each.wake_at = [], None
 
