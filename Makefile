@@ -5,7 +5,7 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: run test lint format
+.PHONY: run test test-browser lint format
 
 # Start everything on the example shop. ARGS go to `tidings dev`.
 run: .venv/.run
@@ -13,7 +13,11 @@ run: .venv/.run
 
 # ARGS go to pytest.
 test: .venv/.test
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 $(ARGS)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --ignore tests/browser $(ARGS)
+
+# Needs Chromium on PATH.
+test-browser: .venv/.test
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 tests/browser $(ARGS)
 
 lint: .venv/.test
 	$(BIN)/ruff check .

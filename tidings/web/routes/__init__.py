@@ -12,6 +12,7 @@ _SUBJECTS = (
     "receipts",
     "suppressions",
     "short_links",
+    "static",
 )
 
 
