@@ -20,6 +20,7 @@ from tidings.model.settings import Settings
 from tidings.queues.broker import Broker
 from tidings.scheduler.agenda import Agenda
 from tidings.scheduler.loops import Loops
+from tidings.store import activity
 from tidings.telemetry import logs
 from tidings.telemetry.logs import log
 
@@ -88,6 +89,7 @@ class Process:
         async with AsyncExitStack() as self._stack:
             self._stack.callback(self._listener.bind().close)
             self.runtime = await self._stack.enter_async_context(open_runtime(self._settings))
+            activity.Recorder(self.runtime.db).start(self._loops())
             if self._roles != [Role.API]:
                 await self._start_timed_roles()
             await self._start_listening()

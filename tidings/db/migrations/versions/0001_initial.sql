@@ -1,5 +1,16 @@
 CREATE SEQUENCE event_order;
 
+CREATE TABLE activity (
+    span INTEGER NOT NULL,
+    at TIMESTAMP WITH TIME ZONE NOT NULL,
+    channel TEXT NOT NULL,
+    provider TEXT NOT NULL,
+    measure TEXT NOT NULL,
+    count BIGINT NOT NULL,
+    PRIMARY KEY (span, at, channel, provider, measure)
+)
+ WITH (fillfactor = 70);
+
 CREATE TABLE api_keys (
     id TEXT NOT NULL,
     hash BYTEA NOT NULL,
