@@ -16,6 +16,7 @@ from tidings.cli.process import Process
 from tidings.db.migrate import upgrade
 from tidings.dev.server import free_port
 from tidings.model import documents
+from tidings.model.lanes import send_lane
 from tidings.model.settings import Settings
 from tidings.store import api_keys
 from tidings.testing import stand_in_for
@@ -109,7 +110,8 @@ class Pipeline(Api):
     async def start(self, roles):
         self.hooks = await self.stand_in("webhook")
         self._processes = await self.stack.enter_async_context(AsyncExitStack())
-        self.runtime = (await self.process(roles, port=self._port)).runtime
+        self.main = await self.process(roles, port=self._port)
+        self.runtime = self.main.runtime
         self.db = self.runtime.db
         self.key = await self.create_key("admin")
         headers = {"Authorization": f"Bearer {self.key}"}
@@ -132,6 +134,12 @@ class Pipeline(Api):
 
     async def apply(self, **sections):
         return await self.runtime.apply(self.config_files(**sections))
+
+    def bulkhead(self, provider):
+        return self.main.worker.bulkheads.usable(provider)
+
+    def sees_paused(self, channel):
+        return self.main.worker.bulkheads.paused(send_lane(f"{channel}.normal"))
 
     async def sql(self, statement, **params):
         async with self.db.read() as tx:

@@ -140,9 +140,8 @@ class Process:
         agenda.watch(dispatch)
 
     async def _start_listening(self) -> None:
-        from tidings.web.app import create_app
-
         from tidings.ingest.intake import Intake
+        from tidings.web.app import create_app
 
         intake = None
         if Role.API in self._roles:

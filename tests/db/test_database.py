@@ -1,0 +1,146 @@
+import asyncio
+import pkgutil
+import sys
+from importlib import import_module
+
+import pytest
+from sqlalchemy import text
+
+from tests.support.servers import fresh_database
+from tests.support.wait import eventually
+from tidings.db import migrate
+from tidings.db.batching import Batcher
+from tidings.db.connecting import dsn_of
+from tidings.db.database import Database, metadata
+from tidings.dev.server import free_port
+from tidings.model.errors import Invalid, ServiceUnavailable, TidingsError
+from tidings.store import tables
+
+SCHEMA = text("""
+    SELECT concat_ws(' ', table_name, column_name, udt_name, collation_name, is_nullable,
+        column_default)
+    FROM information_schema.columns WHERE table_schema = 'public'
+    UNION SELECT indexdef FROM pg_indexes WHERE schemaname = 'public'
+    UNION SELECT relname || ' ' || unnest(reloptions) FROM pg_class
+    WHERE relnamespace = CAST('public' AS regnamespace)""")
+
+
+@pytest.fixture
+async def db(database_url):
+    database = Database(database_url, lease=1)
+    yield database
+    await database.close()
+
+
+async def test_migrations_run_twice_at_once_produce_the_declared_tables(
+    db, database_url, postgres_server
+):
+    with pytest.raises(TidingsError, match="Run `tidings migrate`"):
+        await migrate.check(db)
+    command = f"import asyncio, tidings.db.migrate as m; asyncio.run(m.upgrade({database_url!r}))"
+    runs = [await asyncio.create_subprocess_exec(sys.executable, "-c", command) for _ in range(2)]
+    assert [await run.wait() for run in runs] == [0, 0]
+    await migrate.check(db)
+
+    import_module("tidings.scheduler.timers")
+    for module in pkgutil.iter_modules(tables.__path__):
+        import_module(f"{tables.__name__}.{module.name}")
+    with fresh_database(postgres_server) as url:
+        declared = Database(url)
+        async with declared.read() as tx:
+            await tx.connection.run_sync(metadata.create_all)
+            expected = {line for (line,) in await tx.rows(SCHEMA)}
+        await declared.close()
+    migrated = {line for (line,) in await db.ask(SCHEMA) if migrate.VERSION_TABLE not in line}
+    assert migrated == expected
+
+
+async def test_a_schema_from_a_newer_release_is_refused(migrated_url):
+    db = Database(migrated_url)
+    await db.ask(text(f"UPDATE {migrate.VERSION_TABLE} SET version_num = '9999' RETURNING 1"))
+    for refused in (migrate.check(db), migrate.upgrade(migrated_url)):
+        with pytest.raises(TidingsError, match="Run the newer release"):
+            await refused
+    await db.close()
+
+
+@pytest.mark.parametrize(
+    ("pasted", "read"),
+    [
+        ("postgres://u:p@h/d?sslmode=require", "postgresql://u:p@h/d?sslmode=require"),
+        (" 'postgresql+asyncpg://u@h:1/d?ssl=true' ", "postgresql://u@h:1/d?sslmode=require"),
+        ("postgres://h/d?pgbouncer=true&channel_binding=require", "postgresql://h/d"),
+    ],
+)
+def test_urls_are_read_as_people_paste_them(pasted, read):
+    assert dsn_of(pasted) == read
+
+
+def test_a_url_of_another_kind_names_its_variable():
+    with pytest.raises(Invalid, match="TIDINGS_DATABASE_URL"):
+        dsn_of("mysql://localhost/shop")
+
+
+async def test_an_unreachable_server_is_one_line_without_the_password():
+    port = free_port()
+    with pytest.raises(ServiceUnavailable, match=f"at 127.0.0.1:{port}: .*$") as seen:
+        await Database(f"postgres://u:hunter2@127.0.0.1:{port}/d").ask(text("SELECT 1"))
+    assert "hunter2" not in str(seen.value)
+
+
+async def test_a_lost_connection_is_an_outage_and_the_next_transaction_works(db):
+    with pytest.raises(ServiceUnavailable):
+        await db.run(lambda tx: tx.value(text("SELECT pg_terminate_backend(pg_backend_pid())")))
+    assert await db.run(lambda tx: tx.value(text("SELECT 7"))) == 7
+
+
+async def test_a_stalled_transaction_loses_its_locks(db):
+    async def stall(tx):
+        await tx.execute(text("SELECT pg_advisory_xact_lock(1)"))
+
+        async def freed():
+            return (await db.ask(text("SELECT pg_try_advisory_xact_lock(1)")))[0][0]
+
+        await eventually(freed)
+
+    with pytest.raises(ServiceUnavailable):
+        await db.run(stall)
+
+
+async def test_signals_reach_another_process_after_the_commit_only(db, database_url):
+    other, heard = Database(database_url), []
+    other.signals.subscribe("topic", lambda key, _: heard.append(key))
+    for each in (db, other):
+        each.signals.start()
+    await eventually(lambda: db.signals.heard and other.signals.heard)
+
+    async def rolled_back(tx):
+        tx.signal("topic", "never")
+        raise ZeroDivisionError
+
+    with pytest.raises(ZeroDivisionError):
+        await db.run(rolled_back)
+    keys = [f"{n:0200}" for n in range(100)]
+    async with db.transaction() as tx:
+        for key in keys:
+            tx.signal("topic", key)
+    await eventually(lambda: len(heard) >= 100)
+    await other.close()
+    assert heard == keys
+
+
+async def test_a_batch_is_shared_and_a_poison_item_fails_alone():
+    batches = []
+
+    async def invert(items):
+        batches.append(list(items))
+        return [1 / item for item in items]
+
+    batcher = Batcher(invert, batch=10, backlog=4)
+    *results, overrun = await asyncio.gather(
+        *(batcher.submit(items) for items in ([1], [2, 0], [4], [5])), return_exceptions=True
+    )
+    assert batches[0] == [1, 2, 0, 4]
+    assert (results[0], results[1][0], results[2]) == ([1], 0.5, [0.25])
+    assert isinstance(results[1][1], ZeroDivisionError)
+    assert isinstance(overrun, ServiceUnavailable)

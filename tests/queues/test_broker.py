@@ -1,0 +1,98 @@
+"""RabbitMQ holds only tickets: losing or repeating them changes nothing."""
+
+import aio_pika
+import pytest
+
+from tests.support.pipeline import running
+from tests.support.wait import eventually
+from tidings.dev.server import free_port
+from tidings.model.errors import Invalid, ServiceUnavailable
+from tidings.queues.broker import Broker, unpack
+from tidings.queues.consumer import PREFETCH
+from tidings.queues.dispatcher import SHORT
+
+QUEUE = "tidings.webhook.normal"
+
+
+@pytest.fixture
+async def no_worker(migrated_url, amqp_url):
+    async with running(migrated_url, amqp_url, roles=["api", "scheduler"]) as pipeline:
+        yield pipeline
+
+
+@pytest.fixture
+async def channel(amqp_url):
+    async with await aio_pika.connect(amqp_url) as connection:
+        yield await connection.channel()
+
+
+async def declare(channel):
+    return await channel.declare_queue(QUEUE, durable=True, arguments={"x-queue-type": "classic"})
+
+
+async def depth(channel):
+    return (await (await declare(channel)).declare()).message_count
+
+
+async def test_a_redelivered_message_sends_nothing_twice(no_worker, channel):
+    queue = await declare(channel)
+    await no_worker.emit(to=["ada", "bo"])
+    message = await eventually(lambda: queue.get(no_ack=True, fail=False))
+    assert message.delivery_mode == aio_pika.DeliveryMode.PERSISTENT
+    assert len(unpack(message.body)) == 2
+    for _ in range(2):
+        await no_worker.process(["worker"])
+
+    async def repeat():
+        for body in (message.body, b"not a ticket", message.body * 2, message.body):
+            await channel.default_exchange.publish(aio_pika.Message(body), QUEUE)
+
+    await repeat()
+    await no_worker.wait_for(2, status="delivered")
+    await repeat()
+    await no_worker.finished(await no_worker.emit(to="cy"))
+    assert sorted(each.payload["recipient"] for each in no_worker.hooks.received) == [
+        "ada",
+        "bo",
+        "cy",
+    ]
+
+
+async def test_wiping_the_queues_loses_nothing_and_consumers_come_back(no_worker, channel):
+    await no_worker.emit(to=[f"u{n}" for n in range(30)])
+    await eventually(lambda: depth(channel))
+    await channel.queue_delete(QUEUE)
+    await no_worker.process(["worker"])
+    await no_worker.wait_for(30, status="delivered")
+
+    await channel.queue_delete(QUEUE)
+    await no_worker.finished(await no_worker.emit())
+    assert len(no_worker.hooks.received) == 31
+
+
+async def test_the_broker_holds_a_short_queue_however_much_is_due(no_worker, channel):
+    for _ in range(2):
+        await no_worker.emit(to=[f"u{n}" for n in range(1000)])
+
+    async def full():
+        planned = await no_worker.sql("SELECT count(*) FROM deliveries") == [(2000,)]
+        return planned and await depth(channel) >= SHORT
+
+    await eventually(full)
+    assert await depth(channel) == SHORT > PREFETCH
+
+
+async def test_an_unreachable_broker_is_one_line_without_the_password():
+    port = free_port()
+    with pytest.raises(
+        ServiceUnavailable, match=f"^Cannot use RabbitMQ at 127.0.0.1:{port}"
+    ) as seen:
+        await Broker(f"amqp://user:hunter2@127.0.0.1:{port}/").connect()
+    assert "hunter2" not in str(seen.value)
+    assert "\n" not in str(seen.value)
+
+
+@pytest.mark.parametrize("url", ["localhost:5672", "http://localhost", "amqp://u:p/w@localhost"])
+def test_a_malformed_url_names_its_variable(url):
+    with pytest.raises(Invalid, match="TIDINGS_AMQP_URL"):
+        Broker(url)

@@ -1,0 +1,104 @@
+import asyncio
+from datetime import timedelta
+from uuid import UUID, uuid4
+
+import pytest
+from sqlalchemy import text
+
+from tests.support.wait import eventually
+from tidings.db.database import Database
+from tidings.scheduler import timers
+from tidings.scheduler.agenda import Agenda
+from tidings.scheduler.duties import Duty
+from tidings.scheduler.loops import Loops
+from tidings.scheduler.timers import Timer
+
+LANE = "test.normal"
+
+
+@pytest.fixture
+async def db(migrated_url):
+    database = Database(migrated_url)
+    yield database
+    await database.close()
+
+
+async def put(db, ids, seconds=0):
+    after = timedelta(seconds=seconds)
+    await db.run(lambda tx: timers.put(tx, [Timer(id, LANE, tx.now + after) for id in ids]))
+
+
+async def lease(db, seconds, limit=100):
+    return await db.run(lambda tx: Agenda(db).lease(tx, LANE, limit, seconds))
+
+
+async def test_rival_claims_share_out_the_due_timers_and_leave_the_rest(db):
+    due = {uuid4() for _ in range(60)}
+    await put(db, due)
+    await put(db, [uuid4()], seconds=60)
+    claims = await asyncio.gather(*(lease(db, 60, limit=25) for _ in range(4)))
+    assert sorted(ticket.id for claim in claims for ticket in claim) == sorted(due)
+
+
+async def test_a_lapsed_lease_is_due_again_and_its_first_ticket_is_still_good(db):
+    await put(db, [id := uuid4()])
+    first = await lease(db, 0.05)
+    assert await eventually(lambda: lease(db, 60)) == first
+    assert await db.run(lambda tx: timers.redeem(tx, first)) == [id]
+
+
+@pytest.mark.parametrize("deleted_between", [False, True])
+async def test_moving_a_timer_voids_its_tickets(db, deleted_between):
+    await put(db, [id := uuid4()])
+    tickets = await lease(db, 60)
+    if deleted_between:
+        await db.run(lambda tx: timers.delete(tx, [id]))
+    await put(db, [id])
+    assert await db.run(lambda tx: timers.redeem(tx, tickets)) == []
+
+
+async def test_one_poison_timer_is_set_aside_and_stops_no_other(db):
+    ids, done = [UUID(int=n) for n in range(1, 10)], []
+
+    async def handle(tx, batch):
+        await tx.value(text("SELECT 1 / :n"), n=int(ids[4] not in batch))
+        tx.after_commit(lambda: done.extend(batch))
+
+    await put(db, ids)
+    await Duty(LANE, handle).step(db, Agenda(db))
+    assert sorted(done) == ids[:4] + ids[5:]
+    assert await db.ask(text("SELECT id, due_at > now() FROM timers")) == [(ids[4], True)]
+
+
+async def test_timers_fire_without_any_signal_even_behind_the_last_claim(db):
+    agenda, loops, done = Agenda(db), Loops(), []
+
+    async def handle(tx, batch):
+        done.extend(batch)
+
+    Duty(LANE, handle).start(loops, db, agenda)
+    loops.start("agenda", agenda.survey, wait=agenda.until_survey)
+    insert = text(
+        "INSERT INTO timers (id, lane, due_at) VALUES (:id, :lane, now() - :ago * interval '1h') RETURNING id"
+    )
+    for hours in (0, 5):
+        await db.ask(insert, id=(id := uuid4()), lane=LANE, ago=hours)
+        await eventually(lambda id=id: id in done)
+    await loops.stop()
+    assert len(done) == 2
+
+
+async def test_stopping_lets_a_step_finish_and_interrupts_a_wait():
+    loops, stepping, finish, ended = Loops(), asyncio.Event(), asyncio.Event(), []
+
+    async def step():
+        stepping.set()
+        await finish.wait()
+        ended.append("busy")
+
+    loops.start("busy", step, wait=lambda: asyncio.sleep(0))
+    loops.start("idle", step, wait=asyncio.Event().wait)
+    await stepping.wait()
+    asyncio.get_running_loop().call_soon(finish.set)
+    await loops.stop()
+    assert ended == ["busy"]
