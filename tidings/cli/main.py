@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from tidings.cli import dev, offline, server
+from tidings.cli import config, dev, events, importing, offline, relay, server, status
 from tidings.cli.output import say
 from tidings.model.errors import TidingsError
 
@@ -27,6 +27,15 @@ app.command()(offline.init)
 app.command()(offline.check)
 app.command()(offline.simulate)
 app.command()(offline.test)
+app.command()(config.apply)
+app.command()(events.emit)
+app.command()(events.explain)
+app.command()(status.status)
+app.add_typer(status.dead, name="dead")
+app.add_typer(status.providers, name="providers")
+app.add_typer(status.channels, name="channels")
+app.command("import")(importing.import_recipients)
+app.command()(relay.relay)
 
 
 def main() -> None:

@@ -131,6 +131,7 @@ class Schedule(Answer):
 @dataclass(frozen=True)
 class Suppression(Answer):
     address: str | None
+    scope: str
     reason: str
     detail: str | None
     created_at: datetime

@@ -84,8 +84,10 @@ class Api:
         return Call("POST", "/v1/events/batch", _results, body({"events": listed}))
 
     @operation
-    def get_event(self, id: AnyId) -> Call[answers.Event]:
-        return Call("GET", f"/v1/events/{segment(id)}", answers.Event.read)
+    def get_event(self, id: AnyId, *, source: str | None = None) -> Call[answers.Event]:
+        """`source` tells apart CloudEvents that share an id."""
+        asked = query({"source": source})
+        return Call("GET", f"/v1/events/{segment(id)}", answers.Event.read, query=asked)
 
     @listing
     def list_events(self, **filters: Unpack[EventFilters]) -> Call[answers.Event]:
@@ -219,8 +221,11 @@ class Api:
         return Call("DELETE", f"/v1/schedules/{segment(id)}", nothing)
 
     @operation
-    def add_suppression(self, address: str) -> Call[None]:
-        return Call("POST", "/v1/suppressions", nothing, body({"address": address}))
+    def add_suppression(
+        self, address: str, *, scope: str | None = None, detail: str | None = None
+    ) -> Call[answers.Suppression]:
+        wanted = given({"address": address, "scope": scope, "detail": detail})
+        return Call("POST", "/v1/suppressions", answers.Suppression.read, body(wanted))
 
     @listing
     def list_suppressions(self, address: str | None = None) -> Call[answers.Suppression]:
@@ -228,5 +233,6 @@ class Api:
         return Call("GET", "/v1/suppressions", answers.Suppression.read, query=asked)
 
     @operation
-    def remove_suppression(self, address: str) -> Call[None]:
-        return Call("DELETE", "/v1/suppressions", nothing, query={"address": address})
+    def remove_suppression(self, address: str, *, scope: str | None = None) -> Call[None]:
+        which = given({"address": address, "scope": scope})
+        return Call("DELETE", "/v1/suppressions", nothing, body(which))

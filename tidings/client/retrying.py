@@ -5,14 +5,14 @@ from contextlib import contextmanager
 from typing import Any
 
 import httpx
-from tenacity import RetryCallState, wait_exponential_jitter
+from tenacity import RetryCallState, wait_exponential, wait_random
 
 from tidings.client.errors import place, retry_after
 from tidings.model.errors import ServiceUnavailable
 
 # Asked to wait longer than this, a caller would rather hear of it than hang.
 _LONGEST_WAIT = 60.0
-_BACKOFF = wait_exponential_jitter(0.25, max=8, jitter=0.25)
+_BACKOFF = wait_exponential(multiplier=0.25, max=8) + wait_random(0, 0.25)
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 
 

@@ -58,6 +58,16 @@ def plain(value: Any, path: str = "", depth: int = 0) -> Any:
     if depth > _DEEPEST:
         raise Invalid.at(path[:60], "this nests too deeply, or contains itself")
     match value:
+        case dict() | Mapping():
+            # Nearly all of a large batch is text, and is spared the call.
+            return {
+                (key if type(key) is str else str(plain(key, path))): (
+                    each
+                    if type(each) is str
+                    else plain(each, f"{path}.{key}".lstrip("."), depth + 1)
+                )
+                for key, each in value.items()
+            }
         case Enum():
             return plain(value.value, path, depth + 1)
         case None | str() | int():
@@ -72,11 +82,6 @@ def plain(value: Any, path: str = "", depth: int = 0) -> Any:
             return str(value)
         case bytes() | bytearray() | memoryview():
             return b64encode(value).decode()
-        case Mapping():
-            return {
-                str(plain(key, path)): plain(each, f"{path}.{key}".lstrip("."), depth + 1)
-                for key, each in value.items()
-            }
         case Set():
             # In one order in every process, or a repeat of the event would be a conflict.
             return sorted((plain(each, path, depth + 1) for each in value), key=str)

@@ -1,4 +1,4 @@
-"""`POST /v1/events` and its batch, in plain ASGI: FastAPI's routing would cost more than they do."""
+"""`POST /v1/events` and its batch, in plain ASGI: FastAPI would cost more than they do."""
 
 import asyncio
 import re
@@ -6,6 +6,7 @@ from typing import Any
 
 from starlette.types import Receive, Scope
 
+from tidings.ingest import cloudevents
 from tidings.ingest.intake import Intake
 from tidings.model import documents
 from tidings.model.arrival import Arrival
@@ -31,9 +32,14 @@ class Emitting:
 
     async def one(self, scope: Scope, receive: Receive) -> Answer:
         headers = await self._admit(scope)
-        document = documents.parse(await read_body(receive, headers, _EVENT_LIMIT))
-        document = _with_id(document, _idempotency_key(headers))
-        arrival = self._intake.read(document, traceparent=_traceparent(headers))
+        if cloudevents.is_batch(headers):
+            return await self._batch(headers, receive)
+        body, traceparent = await read_body(receive, headers, _EVENT_LIMIT), _traceparent(headers)
+        if (cloud_event := cloudevents.from_http(headers, body)) is not None:
+            arrival = cloudevents.read(self._intake, cloud_event, traceparent)
+        else:
+            document = _with_id(documents.parse(body), _idempotency_key(headers))
+            arrival = self._intake.read(document, traceparent=traceparent)
         [verdict] = await self._intake.accept([arrival])
         if isinstance(verdict, Invalid):
             raise verdict
@@ -43,8 +49,14 @@ class Emitting:
         return Answer.json(status, {"id": arrival.id, "status": verdict})
 
     async def batch(self, scope: Scope, receive: Receive) -> Answer:
-        headers = await self._admit(scope)
-        items = batch_items(await read_body(receive, headers, MAX_BATCH_BYTES), "events")
+        return await self._batch(await self._admit(scope), receive)
+
+    async def _batch(self, headers: dict[bytes, bytes], receive: Receive) -> Answer:
+        body, cloud = (
+            await read_body(receive, headers, MAX_BATCH_BYTES),
+            cloudevents.is_batch(headers),
+        )
+        items = batch_items(cloudevents.wrapped(body) if cloud else body, "events")
         key, traceparent = _idempotency_key(headers), _traceparent(headers)
         results: list[dict[str, Any]] = []
         arrivals: dict[int, Arrival] = {}
@@ -52,8 +64,11 @@ class Emitting:
             try:
                 if isinstance(item, Invalid):
                     raise item
-                document = _with_id(item, key and f"{key}:{index}")
-                arrivals[index] = self._intake.read(document, traceparent=traceparent)
+                if cloud:
+                    arrivals[index] = cloudevents.read(self._intake, item, traceparent)
+                else:
+                    document = _with_id(item, key and f"{key}:{index}")
+                    arrivals[index] = self._intake.read(document, traceparent=traceparent)
                 results.append({"id": arrivals[index].id})
             except Invalid as error:
                 results.append({"id": id_of(item), "status": "invalid", "errors": errors_of(error)})

@@ -1,0 +1,139 @@
+"""`tidings import`."""
+
+import io
+import os
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from tidings.cli.api import Api, ApiError, _credentials
+from tidings.cli.output import Json, count, one_line, print_json, say
+from tidings.model.errors import Invalid, TidingsError
+
+if TYPE_CHECKING:
+    from tidings.ingest.imports.loading import Tally
+
+# About a minute of trying, which outlasts a restart of the API.
+_RETRIES = 10
+
+
+def import_recipients(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="CSV or JSON Lines.")],
+    topic: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Add everyone imported to this topic.")
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Check every row, and store nothing.")
+    ] = False,
+    encoding: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="If it is not UTF-8, UTF-16 or Windows-1252."),
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Create or update recipients from a file. Exits 1 if any row is rejected."""
+    import asyncio
+
+    from tidings.client import AsyncClient
+    from tidings.ingest.imports import rows, storing
+    from tidings.ingest.imports.lines import Lines
+    from tidings.ingest.imports.loading import Loader
+    from tidings.ingest.imports.rejects import Rejects
+
+    if topic is not None and (topic == "all" or not 0 < len(topic.strip()) <= 255):
+        raise Invalid.at("--topic", "use 1 to 255 characters; everyone is in `all` already")
+    with _opened(file) as binary:
+        lines = Lines(binary, str(file), encoding)
+        table = rows.read(lines)
+        notes = list(table.notes)
+        client = AsyncClient(*_credentials(), timeout=120, retries=_RETRIES)
+        with Api() as api:
+            # Fail now on a wrong URL, rather than after all the retries.
+            api.call("GET", "/healthz")
+            region = _region(api, notes) if dry_run else ""
+        store = partial(storing.check, region) if dry_run else partial(storing.store, client, topic)
+        with closing(Rejects(file, table.titles)) as rejects, _progress(binary) as progress:
+            loader = Loader(store, rejects, progress)
+
+            async def load() -> None:
+                async with client:
+                    await loader.load(table.rows)
+
+            try:
+                asyncio.run(load())
+            except TidingsError as error:
+                if not (line := loader.tally.last_line):
+                    raise
+                advice = f"Stopped after line {line:,}. Importing the whole file again is safe."
+                raise TidingsError(f"{error}\n{advice}") from None
+    if lines.first_legacy:
+        notes.append(
+            f"Line {lines.first_legacy} is the first that is not UTF-8. Such lines were read as "
+            "Windows-1252; if that is wrong, import again with --encoding."
+        )
+    if as_json:
+        rejected_file = rejects.path and str(rejects.path)
+        more = {"dry_run": dry_run, "rejected_file": rejected_file, "notes": notes}
+        print_json(asdict(loader.tally) | more)
+    else:
+        for text in (*notes, *_summary(loader.tally, rejects.path, dry_run)):
+            say(one_line(text))
+    if loader.tally.rejected:
+        raise typer.Exit(1)
+
+
+def _opened(file: Path) -> io.BufferedReader:
+    try:
+        return file.open("rb")
+    except OSError as error:
+        raise Invalid.at(str(file), f"cannot read it: {error.strerror}") from None
+
+
+def _region(api: Api, notes: list[str]) -> str:
+    """Where the server reads phone numbers that have no country code."""
+    from tidings.config.loader import load
+
+    try:
+        files = api.call("GET", "/v1/config")["files"]
+    except ApiError as error:
+        if error.status not in (403, 404):
+            raise
+        files = {}
+        if error.status == 403:
+            notes.append("This key cannot read the config, so phones were checked as in the US.")
+    return load(files).rules.defaults.region
+
+
+@contextmanager
+def _progress(binary: io.BufferedReader) -> Iterator[Callable[["Tally"], None]]:
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    # A pipe has no size, and its bar only pulses.
+    size = os.fstat(binary.fileno()).st_size if binary.seekable() else None
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("Importing", total=size)
+        yield lambda tally: bar.update(
+            task, completed=size and binary.tell(), description=count(tally.rows, "row")
+        )
+
+
+def _summary(tally: "Tally", rejected_file: Path | None, dry_run: bool) -> Iterator[str]:
+    for each in tally.first_duplicates:
+        repeat = f"duplicate {each.field} {each.value}"
+        yield f"line {each.line}: {repeat}, as on line {each.earlier_line}"
+    for rejection in tally.first_rejections:
+        yield f"line {rejection.line}: rejected: {rejection.reason}"
+    done = "Would import" if dry_run else "Imported"
+    yield (
+        f"{done} {tally.imported:,} of {count(tally.rows, 'row')}: "
+        f"{count(tally.duplicates, 'duplicate')}, {tally.rejected:,} rejected."
+    )
+    if rejected_file:
+        yield f"The rejected rows are in {rejected_file}."

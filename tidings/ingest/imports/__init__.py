@@ -1,0 +1,1 @@
+"""`tidings import`: recipients from a file, streamed to the API."""

@@ -1,0 +1,53 @@
+"""What is done with a batch of rows: it is stored through the API, or only checked."""
+
+from collections.abc import Sequence
+
+from tidings.client import AsyncClient
+from tidings.ingest.imports.rows import Row
+from tidings.model import documents
+from tidings.model.errors import FieldError, Invalid, TooLarge
+from tidings.model.fields import Id, validate
+from tidings.model.preferences import clean_preferences
+from tidings.model.recipient import Profile
+
+
+async def store(client: AsyncClient, topic: str | None, rows: Sequence[Row]) -> None:
+    if not rows:
+        return
+    try:
+        results = await client.update_recipients([row.recipient for row in rows])
+    except TooLarge as error:
+        # A proxy's limit may be lower than the API's.
+        if len(rows) == 1:
+            rows[0].reason = str(error)
+        else:
+            await store(client, topic, rows[: len(rows) // 2])
+            await store(client, topic, rows[len(rows) // 2 :])
+        return
+    for row, result in zip(rows, results, strict=True):
+        if result.status != "accepted":
+            row.reason = "; ".join(map(str, result.errors)) or result.status
+    if topic and (members := [each.id for each in results if each.status == "accepted"]):
+        await client.update_members(topic, add=members)
+
+
+class _Recipient(Profile):
+    id: Id
+    preferences: dict[str, object] | None = None
+
+
+async def check(region: str, rows: Sequence[Row]) -> None:
+    for row in rows:
+        try:
+            _check_preferences(validate(_Recipient, row.recipient, region=region).preferences)
+        except Invalid as error:
+            row.reason = str(error)
+
+
+def _check_preferences(patch: dict[str, object] | None) -> None:
+    try:
+        if patch:
+            clean_preferences(documents.merge({}, patch))
+    except Invalid as error:
+        inside = (FieldError(f"preferences.{each.field}", each.message) for each in error.errors)
+        raise Invalid(inside) from None
