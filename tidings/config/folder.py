@@ -87,6 +87,10 @@ def read_text(path: Path, name: str) -> str:
         raise ConfigInvalid.at(name, None, f"cannot read it: {error.strerror}") from None
     if len(raw) > MAX_FILE_BYTES:
         raise ConfigInvalid.at(name, None, "this file is over 2 MiB; split it")
+    return decode(raw, name)
+
+
+def decode(raw: bytes, name: str) -> str:
     try:
         return tidy(raw.decode(_encoding(raw)))
     except UnicodeDecodeError as error:

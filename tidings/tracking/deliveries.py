@@ -148,7 +148,7 @@ async def details_of(tx: Transaction, holds: Holds, seq: int, limit: int) -> lis
 
 
 async def counts_of(tx: Transaction, holds: Holds, seq: int) -> dict[Status, int]:
-    found = {status: n for status, n in await tx.rows(_COUNTS, seq=seq, now=tx.now, **holds.params)}
+    found = {row[0]: row[1] for row in await tx.rows(_COUNTS, seq=seq, now=tx.now, **holds.params)}
     return {status: found[status] for status in Status if status in found}
 
 

@@ -15,6 +15,7 @@ from tidings.model.fields import Id
 from tidings.model.recipient import Target
 from tidings.model.run import Why
 from tidings.model.times import parse_instant
+from tidings.store import tallies
 from tidings.store.events import targets_of
 from tidings.tracking import deliveries
 from tidings.tracking.deliveries import DeliveryView
@@ -23,6 +24,7 @@ from tidings.tracking.recipients import without_secrets
 from tidings.tracking.waiting import Holds
 
 SHOWN = 100
+_GONE = "This event has passed its retention."
 
 
 class EventStatus(StrEnum):
@@ -71,6 +73,8 @@ class EventDetail(EventView):
     spread: str | None = None
     send_at_local: str | None = None
     attachments: list[AttachmentView]
+    total: int | None = Field(description="A broadcast's members, once it has started.")
+    reached: int | None = Field(description="How many of them it has got to.")
     counts: dict[Status, int]
     deliveries: list[DeliveryView] = Field(description=f"The first {SHOWN}.")
     decisions: list[DecisionView] = Field(description=f"The first {SHOWN}.")
@@ -94,8 +98,15 @@ _DELIVERIES = "EXISTS (SELECT FROM deliveries d WHERE d.event_seq = e.seq AND {}
 _UNSTARTED = f"EXISTS (SELECT FROM timers WHERE id = {_PLAN_TIMER} OFFSET 0)"
 _UNSENT = f"""(d.status IN ('scheduled', 'sending') OR d.run_id IS NOT NULL
     AND EXISTS (SELECT FROM timers WHERE id = {_FALLBACK_TIMER.format("d.id")} OFFSET 0))"""
-_BUSY = f"""(EXISTS (SELECT FROM runs WHERE event_seq = e.seq OFFSET 0)
-    OR {_DELIVERIES.format(_UNSENT)})"""
+# A broadcast this large is judged by its tallies, instead of by reading its deliveries.
+_LARGE = "EXISTS (SELECT FROM broadcasts WHERE event_seq = e.seq AND reached > 20000 OFFSET 0)"
+_BUSY = f"""(
+    EXISTS (SELECT FROM broadcasts WHERE event_seq = e.seq AND finished_at IS NULL OFFSET 0)
+    OR EXISTS (SELECT FROM runs WHERE event_seq = e.seq OFFSET 0)
+    OR CASE WHEN {_LARGE} THEN (
+        SELECT coalesce(sum(count), 0) > 0 FROM {tallies.of("e.seq")}
+        WHERE status IN ('scheduled', 'queued', 'sending'))
+    ELSE {_DELIVERIES.format(_UNSENT)} END)"""
 _STOPPED = f"""NOT {_DELIVERIES.format("d.status NOT IN ('cancelled', 'skipped')")} AND (
     {_DELIVERIES.format("d.status = 'cancelled'")}
     OR EXISTS (SELECT FROM decisions WHERE event_seq = e.seq AND reason = 'cancelled' OFFSET 0))"""
@@ -113,6 +124,7 @@ _CANDIDATES = {
         FROM timers WHERE id < '00000000-0000-0001-0000-000000000000')""",
     EventStatus.RUNNING: f"""e.seq IN (
         SELECT event_seq FROM runs
+        UNION SELECT event_seq FROM broadcasts WHERE finished_at IS NULL
         UNION SELECT event_seq FROM timers JOIN deliveries USING (id)
         UNION SELECT event_seq FROM timers t JOIN deliveries d
         ON d.id = {_FALLBACK_TIMER.format("t.id")} WHERE t.lane LIKE 'fallback.%')""",
@@ -136,7 +148,10 @@ _COLUMNS = f"""e.seq, e.id, nullif(e.source, '') AS source, e.type, e.key, e.pri
 _FIND = text("""
     SELECT seq, source FROM events WHERE id = :id AND source = coalesce(:source, source)
     ORDER BY source LIMIT 2""")
-_ONE = text(f"SELECT {_COLUMNS}, e.data, e.attachments FROM events e WHERE e.seq = :seq")
+_ONE = text(f"""
+    SELECT {_COLUMNS}, e.data, e.attachments, e.paused, {_LARGE} AS large, b.total, b.reached
+    FROM events e LEFT JOIN broadcasts b ON b.event_seq = e.seq WHERE e.seq = :seq""")
+_BRIEF = text(f"SELECT {_COLUMNS} FROM events e WHERE e.seq = :seq")
 _DECISIONS = text(f"""
     SELECT at, rule, recipient, reason, detail,
         (SELECT id FROM events WHERE seq = carrier_seq) AS carried_by
@@ -159,13 +174,23 @@ async def get(runtime: Runtime, id: str, source: str | None = None) -> EventDeta
         return await detail(tx, holds, await find(tx, id, source))
 
 
+async def brief(tx: Transaction, seq: int) -> EventView:
+    if not (row := await tx.row(_BRIEF, seq=seq)):
+        raise NotFound(_GONE)
+    return EventView(**_fields(row))
+
+
 async def detail(tx: Transaction, holds: Holds, seq: int) -> EventDetail:
     # The status is read first, so that `done` never comes with unfinished counts.
     if not (row := await tx.row(_ONE, seq=seq)):
-        raise NotFound("This event has passed its retention.")
+        raise NotFound(_GONE)
+    if row.large and not (row.paused or holds.by_lane):
+        counts = {Status(name): n for name, n in (await tallies.counts(tx, seq)).items()}
+    else:
+        counts = await deliveries.counts_of(tx, holds, seq)
     return EventDetail(
         **_fields(row) | {"attachments": row.attachments or []},
-        counts=await deliveries.counts_of(tx, holds, seq),
+        counts=counts,
         deliveries=await deliveries.first_of(tx, holds, seq, SHOWN),
         decisions=[DecisionView(**each._asdict()) for each in await tx.rows(_DECISIONS, seq=seq)],
     )

@@ -160,7 +160,7 @@ _PREFERENCES = text("SELECT id, preferences FROM recipients WHERE id = ANY(CAST(
 
 
 async def _preferences_of(tx: Transaction, ids: list[str]) -> dict[str, dict[str, Any]]:
-    return {id: stored for id, stored in await tx.rows(_PREFERENCES, ids=ids)} if ids else {}
+    return {row.id: row.preferences for row in await tx.rows(_PREFERENCES, ids=ids)} if ids else {}
 
 
 def _merged(stored: Mapping[str, Any], patch: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,14 +1,18 @@
 """Why due deliveries wait. No row is touched while a lane is held, so it is worked out on read."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
+from string import Template
 from typing import Any
 
 from sqlalchemy import text
 
 from tidings.config.runtime import Runtime
+from tidings.config.spec import ProviderEntry
 from tidings.model.delivery import Reason
+from tidings.model.durations import Rate, parse_rate
 from tidings.model.lanes import SendLane, send_lane
 from tidings.model.times import format_instant
 from tidings.rules.routing import lane_providers
@@ -23,6 +27,9 @@ LANES = """
         UNION ALL SELECT (SELECT min(lane) FROM timers WHERE lane > lanes.lane)
         FROM lanes WHERE lane IS NOT NULL)"""
 _LANES = text(f"{LANES} SELECT lane FROM lanes WHERE lane IS NOT NULL")
+_EMPTY = text("""
+    SELECT name, CAST(extract(epoch FROM now() - refilled_at) AS float8) FROM rates
+    WHERE name = ANY(:names) AND (drawn = 0 OR tokens < 1)""")
 
 # Over `deliveries d` and `events e`, with the parameters of `Holds.params` and `:now`.
 _DUE = "d.status = 'scheduled' AND d.due_at <= :now"
@@ -39,50 +46,83 @@ class Hold:
 
 
 @dataclass(frozen=True, slots=True)
+class Standing:
+    """What holds up each provider, as of `now`."""
+
+    rules: RuleSet
+    states: dict[str, ProviderState]
+    # The providers whose rate is used up, with that rate.
+    spent: Mapping[str, Rate]
+    now: datetime
+
+    @classmethod
+    async def load(cls, runtime: Runtime) -> "Standing":
+        config, db = runtime.config, runtime.db
+        rates = {name: rate for name, e in config.providers.items() if (rate := _rate(e, runtime))}
+        empty = await db.ask(_EMPTY, names=[f"provider:{name}" for name in rates]) if rates else ()
+        # While work waits for a token, its worker is back for one as soon as it is there.
+        spent = {
+            name: rates[name]
+            for bucket, age in empty
+            if age < 1 / rates[name := bucket.removeprefix("provider:")].per_second + 1
+        }
+        return cls(config.rules, await provider_states.load(db), spent, db.clock.now())
+
+    @property
+    def clear(self) -> bool:
+        return not any(map(self.of_provider, {*self.states, *self.spent}))
+
+    def of_lane(self, lane: SendLane) -> Hold | None:
+        """A lane is held while its channel is paused, or none of its providers can be used."""
+        if self.states.get(provider_states.channel_row(lane.channel), ProviderState()).paused:
+            return Hold(Reason.PAUSED, f"An operator has paused the {lane.channel} channel.")
+        holds = []
+        for name in lane_providers(self.rules, lane):
+            if not (hold := self.of_provider(name)):
+                return None
+            holds.append(hold)
+        # Name what is likely to end first.
+        order = (Reason.RATE_LIMITED, Reason.PROVIDER_UNAVAILABLE, Reason.PAUSED)
+        reason = min((hold.reason for hold in holds), key=order.index, default=None)
+        return reason and Hold(reason, " ".join(hold.detail for hold in holds))
+
+    def of_provider(self, name: str) -> Hold | None:
+        state = self.states.get(name, ProviderState())
+        if state.paused:
+            return Hold(Reason.PAUSED, f"An operator has paused the provider {name}.")
+        if state.unavailable(self.now):
+            detail = f"The provider {name} is unavailable. {state.detail or ''}".strip()
+            return Hold(Reason.PROVIDER_UNAVAILABLE, detail)
+        if state.throttled_until and state.throttled(self.now):
+            until = format_instant(state.throttled_until.replace(microsecond=0))
+            return Hold(Reason.RATE_LIMITED, f"The provider {name} asks us to wait until {until}.")
+        if rate := self.spent.get(name):
+            return Hold(Reason.RATE_LIMITED, f"The provider {name} is at its rate of {rate}.")
+        return None
+
+
+def _rate(entry: ProviderEntry, runtime: Runtime) -> Rate | None:
+    written = entry.raw.get("rate")
+    with suppress(ValueError, KeyError):
+        return (
+            parse_rate(Template(written).substitute(runtime.settings.environ)) if written else None
+        )
+    return None
+
+
+@dataclass(frozen=True, slots=True)
 class Holds:
     by_lane: Mapping[str, Hold]
 
     @classmethod
     async def load(cls, runtime: Runtime) -> "Holds":
-        states, now = await provider_states.load(runtime.db), runtime.db.clock.now()
-        if not any(s.paused or s.throttled(now) or s.unavailable(now) for s in states.values()):
+        if (standing := await Standing.load(runtime)).clear:
             return cls({})
         lanes = {name: send_lane(name) for (name,) in await runtime.db.ask(_LANES)}
-        rules = runtime.config.rules
-        holds = {name: lane and hold_on(lane, rules, states, now) for name, lane in lanes.items()}
+        holds = {name: standing.of_lane(lane) for name, lane in lanes.items() if lane}
         return cls({name: hold for name, hold in holds.items() if hold})
 
     @property
     def params(self) -> dict[str, Any]:
         reasons = [hold.reason.value for hold in self.by_lane.values()]
         return {"held_lanes": list(self.by_lane), "hold_reasons": reasons}
-
-
-def hold_on(
-    lane: SendLane, rules: RuleSet, states: Mapping[str, ProviderState], now: datetime
-) -> Hold | None:
-    """A lane is held while its channel is paused, or none of its providers can be used."""
-    if states.get(provider_states.channel_row(lane.channel), ProviderState()).paused:
-        return Hold(Reason.PAUSED, f"An operator has paused the {lane.channel} channel.")
-    names = lane_providers(rules, lane)
-    holds = [hold for name in names if (hold := provider_hold(name, states.get(name), now))]
-    if not holds or len(holds) < len(names):
-        return None
-    # Name what is likely to end first.
-    order = (Reason.RATE_LIMITED, Reason.PROVIDER_UNAVAILABLE, Reason.PAUSED)
-    reason = min((hold.reason for hold in holds), key=order.index)
-    return Hold(reason, " ".join(hold.detail for hold in holds))
-
-
-def provider_hold(name: str, state: ProviderState | None, now: datetime) -> Hold | None:
-    if state is None:
-        return None
-    if state.paused:
-        return Hold(Reason.PAUSED, f"An operator has paused the provider {name}.")
-    if state.unavailable(now):
-        detail = f"The provider {name} is unavailable. {state.detail or ''}".strip()
-        return Hold(Reason.PROVIDER_UNAVAILABLE, detail)
-    if state.throttled_until and state.throttled(now):
-        until = format_instant(state.throttled_until.replace(microsecond=0))
-        return Hold(Reason.RATE_LIMITED, f"The provider {name} asked us to wait until {until}.")
-    return None

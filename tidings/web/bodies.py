@@ -1,4 +1,4 @@
-"""Request bodies, read within a limit. Content-Type is not looked at: `curl -d` sends a wrong one."""
+"""Request bodies, read within a limit. Content-Type is ignored: `curl -d` sends a wrong one."""
 
 import json
 import math

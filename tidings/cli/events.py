@@ -1,0 +1,152 @@
+"""The `emit` and `explain` commands."""
+
+import sys
+import time
+from os.path import isfile
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from tidings.cli.api import Api, segment
+from tidings.cli.output import Json, moment, one_line, print_json, say
+from tidings.config.folder import decode
+from tidings.model.errors import FieldError, Invalid
+
+_BATCH = 1000
+_ENDED = ("done", "cancelled", "unmatched")
+_UNSENT = ("scheduled", "queued", "sending")
+_TROUBLE = ("failed", "dead", "unknown", "expired")
+
+
+def _text(metavar: str, help: str) -> Any:
+    return typer.Option(metavar=metavar, help=help)
+
+
+def emit(
+    what: Annotated[
+        str, typer.Argument(metavar="TYPE|FILE", help="An event type, a JSON file, or - for stdin.")
+    ] = "-",
+    to: Annotated[list[str] | None, _text("ID", "A recipient's id or JSON. Repeatable.")] = None,
+    topic: Annotated[str | None, _text("NAME", "Send to a topic's members.")] = None,
+    data: Annotated[str | None, _text("JSON", "The event's data, or @FILE.")] = None,
+    id: Annotated[str | None, _text("TEXT", "The event's id: a repeat is not sent again.")] = None,
+    key: Annotated[str | None, _text("TEXT", "What it is about, for cancelling.")] = None,
+    send_at: Annotated[str | None, _text("TIME", "When it is due (RFC 3339).")] = None,
+    delay: Annotated[str | None, _text("15m", "How long until it is due.")] = None,
+    wait: Annotated[
+        bool, typer.Option("--wait", help="Follow it to its end. Exits 1 if a delivery fails.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Send an event. Options replace the fields of a file, which may hold a list of events."""
+    options: dict[str, Any] = {"id": id, "key": key, "topic": topic}
+    options |= {"send_at": send_at, "delay": delay}
+    if to:
+        options["to"] = [_parsed(t, "--to") if t.lstrip().startswith("{") else t for t in to]
+    if data is not None:
+        options["data"] = _read(data[1:]) if data.startswith("@") else _parsed(data, "--data")
+    given = {name: value for name, value in options.items() if value is not None}
+    document = _read(what) if _is_file(what, addressed=bool(to or topic)) else {"type": what}
+    if isinstance(document, dict) and document.keys() == {"events"}:
+        document = document["events"]
+    with Api() as api:
+        if isinstance(document, list):
+            results = _emit_all(api, [e | given if isinstance(e, dict) else e for e in document])
+        elif isinstance(document, dict):
+            results = [api.call("POST", "/v1/events", document | given)]
+        else:
+            raise Invalid.at(what, "write an event as a JSON object, or a list of them")
+        for number, result in enumerate([] if as_json else results, start=1):
+            errors = "; ".join(str(FieldError(**each)) for each in result.get("errors", ()))
+            name = one_line(result["id"] or f"number {number}")
+            say(f"{result['status']} {name}" + (f": {errors}" if errors else ""))
+        if wait:
+            results = [r if r.get("errors") else _follow(api, r["id"], as_json) for r in results]
+    if as_json:
+        print_json({"results": results} if isinstance(document, list) else results[0])
+    if any(r.get("errors") or r.get("counts", {}).keys() & _TROUBLE for r in results):
+        raise typer.Exit(1)
+
+
+def explain(
+    id: Annotated[str, typer.Argument(help="An event's id, or a delivery's.")],
+    source: Annotated[str | None, _text("URI", "For a CloudEvent whose id is not unique.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Show what happened to an event or a delivery, and why."""
+    with Api() as api:
+        answer = api.call("GET", f"/v1/explain/{segment(id)}", source=source)
+    if as_json:
+        print_json(answer)
+        return
+    say(one_line(answer["summary"]))
+    stories: dict[tuple[str | None, str | None], list[str]] = {}
+    for each in answer["timeline"]:
+        line = f"{moment(each['at'])}  {one_line(each['text'])}"
+        stories.setdefault((each["subject"], each["delivery_id"]), []).append(line)
+    for (subject, delivery_id), lines in stories.items():
+        say()
+        say(one_line(subject or "event") + (f"  ({delivery_id})" if delivery_id else ""))
+        for line in lines:
+            say(f"  {line}")
+
+
+def _is_file(what: str, *, addressed: bool) -> bool:
+    # With --to, a stray file that is named like the event's type must not be read instead.
+    return what == "-" or what.lower().endswith(".json") or (not addressed and isfile(what))
+
+
+def _read(name: str) -> Any:
+    if name == "-" and sys.stdin.isatty():
+        raise Invalid.at("", "give an event type or a JSON file, or pipe an event in")
+    try:
+        raw = sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes()
+    except OSError as error:
+        raise Invalid.at(name, f"cannot read it: {error.strerror}") from None
+    label = "stdin" if name == "-" else name
+    return _parsed(decode(raw, label), label)
+
+
+def _parsed(text: str, label: str) -> Any:
+    from tidings.model import documents
+
+    try:
+        return documents.parse(text.encode(errors="surrogateescape"))
+    except Invalid as error:
+        raise Invalid.at(label, error.errors[0].message) from None
+
+
+def _emit_all(api: Api, events: list[Any]) -> list[Any]:
+    batches = (events[start : start + _BATCH] for start in range(0, len(events), _BATCH))
+    answers = (api.call("POST", "/v1/events/batch", {"events": batch}) for batch in batches)
+    return [result for answer in answers for result in answer["results"]]
+
+
+def _follow(api: Api, id: str, quiet: bool) -> Any:
+    """The event, once it has ended."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    console = Console(stderr=True)
+    columns = (BarColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False))
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
+        task, pause = bar.add_task("", total=None), 0.05
+        while (event := api.call("GET", f"/v1/events/{segment(id)}"))["status"] not in _ENDED:
+            counts = event["counts"]
+            made = sum(counts.values())
+            # A broadcast makes its deliveries as it goes, so go by the share that it has reached.
+            expected = made * event["total"] / event["reached"] if event["reached"] else made
+            ended = made - sum(counts.get(status, 0) for status in _UNSENT)
+            bar.update(task, completed=ended, total=expected or None, description=_state(event))
+            time.sleep(pause := min(pause * 1.5, 1))
+    if not quiet:
+        say(_state(event))
+    return event
+
+
+def _state(event: dict[str, Any]) -> str:
+    counts = ", ".join(f"{number:,} {status}" for status, number in event["counts"].items())
+    return f"{event['status']}: {counts or 'no deliveries'}"

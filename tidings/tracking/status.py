@@ -1,0 +1,162 @@
+"""How the installation is doing: backlogs, providers, spend and dead letters."""
+
+from datetime import date, datetime
+from typing import Literal
+
+from pydantic import Field
+from sqlalchemy import text
+
+from tidings.config.runtime import Runtime
+from tidings.model.delivery import Channel, Reason
+from tidings.model.errors import NotFound
+from tidings.model.fields import suggest
+from tidings.model.lanes import send_lane
+from tidings.store import provider_states
+from tidings.store.provider_states import ProviderState
+from tidings.tracking.paging import View
+from tidings.tracking.waiting import LANES, Standing
+
+# Counts stop here, so that asking costs the same whatever has piled up.
+MOST_COUNTED = 100_000
+_SPEND_DAYS = 30
+
+
+class LaneStatus(View):
+    lane: str
+    due: int
+    later: int = Field(description="Not due yet, or in a process's hands now.")
+    oldest_due_at: datetime | None
+    reason: Reason | None = Field(description="Why the whole lane waits, if it does.")
+    detail: str | None
+
+
+class DaySpend(View):
+    day: date = Field(description="In UTC.")
+    amount: float
+
+
+class ProviderStatus(View):
+    name: str
+    type: str
+    channel: Channel
+    state: Literal["ok", "paused", "rate_limited", "unavailable"]
+    detail: str | None
+    spend: list[DaySpend] = Field(description=f"The last {_SPEND_DAYS} days, latest first.")
+
+
+class ChannelStatus(View):
+    name: Channel
+    paused: bool
+    providers: list[str]
+
+
+class DeadLetters(View):
+    reason: Reason | None
+    rule: str
+    channel: Channel
+    count: int
+    detail: str | None = Field(description="That of the latest.")
+
+
+class SystemStatus(View):
+    now: datetime
+    config_version: int
+    count_limit: int = Field(description="A count that reaches this may be higher.")
+    lanes: list[LaneStatus]
+    providers: list[ProviderStatus]
+    channels: list[ChannelStatus]
+    dead: list[DeadLetters]
+
+
+_COUNT = f"""(SELECT count(*) FROM (
+    SELECT FROM timers WHERE lane = lanes.lane AND due_at {{}} :now
+    ORDER BY due_at LIMIT {MOST_COUNTED}) AS counted)"""
+_BACKLOGS = text(f"""{LANES}
+    SELECT lane, {_COUNT.format("<=")}, {_COUNT.format(">")},
+        (SELECT min(due_at) FROM timers WHERE lane = lanes.lane AND due_at <= :now)
+    FROM lanes WHERE lane IS NOT NULL AND lane NOT LIKE 'chore.%'""")
+_SPEND = text(f"""
+    SELECT provider, CAST(minute AT TIME ZONE 'UTC' AS date), sum(amount) FROM spend
+    WHERE minute >= date_trunc('day', now(), 'UTC') - interval '{_SPEND_DAYS - 1} days'
+    GROUP BY 1, 2 ORDER BY 2 DESC""")
+_DEAD = text(f"""
+    SELECT reason, rule, channel, count(*), (array_agg(detail ORDER BY id DESC))[1] AS detail FROM (
+        SELECT id, reason, rule, channel, detail FROM deliveries WHERE trouble = 'dead'
+        ORDER BY id DESC LIMIT {MOST_COUNTED}) AS dead
+    GROUP BY 1, 2, 3 ORDER BY 4 DESC, 1, 2, 3 LIMIT 100""")
+_STATES: dict[Reason | None, Literal["ok", "paused", "rate_limited", "unavailable"]] = {
+    None: "ok",
+    Reason.PAUSED: "paused",
+    Reason.RATE_LIMITED: "rate_limited",
+    Reason.PROVIDER_UNAVAILABLE: "unavailable",
+}
+
+
+async def overview(runtime: Runtime) -> SystemStatus:
+    standing = await Standing.load(runtime)
+    async with runtime.db.read() as tx:
+        backlogs, dead = await tx.rows(_BACKLOGS, now=tx.now), await tx.rows(_DEAD)
+    lanes = [
+        LaneStatus(
+            lane=name,
+            due=due,
+            later=later,
+            oldest_due_at=oldest,
+            reason=hold.reason if hold else None,
+            detail=hold.detail if hold else None,
+        )
+        for name, due, later, oldest in backlogs
+        for lane in [send_lane(name)]
+        for hold in [lane and standing.of_lane(lane)]
+    ]
+    return SystemStatus(
+        now=tx.now,
+        config_version=runtime.config.version,
+        count_limit=MOST_COUNTED,
+        lanes=lanes,
+        providers=await providers(runtime),
+        channels=[_channel(runtime, standing.states, channel) for channel in Channel],
+        dead=[DeadLetters(**row._asdict()) for row in dead],
+    )
+
+
+async def providers(runtime: Runtime) -> list[ProviderStatus]:
+    standing, spend = await Standing.load(runtime), await runtime.db.ask(_SPEND)
+    return [
+        ProviderStatus(
+            name=name,
+            type=entry.type,
+            channel=entry.adapter.channel,
+            state=_STATES[hold.reason if hold else None],
+            detail=hold.detail if hold else None,
+            spend=[DaySpend(day=day, amount=amount) for of, day, amount in spend if of == name],
+        )
+        for name, entry in runtime.config.providers.items()
+        for hold in [standing.of_provider(name)]
+    ]
+
+
+def check_provider(runtime: Runtime, name: str) -> None:
+    if name not in (known := runtime.config.providers):
+        raise NotFound(f"The config has no provider {name!r}{suggest(name, known) or '.'}")
+
+
+async def pause_provider(runtime: Runtime, name: str, *, paused: bool) -> ProviderStatus:
+    check_provider(runtime, name)
+    await runtime.db.run(lambda tx: provider_states.pause(tx, name, paused=paused))
+    for each in await providers(runtime):
+        if each.name == name:
+            return each
+    raise NotFound(f"The provider {name!r} has just left the config.")
+
+
+async def pause_channel(runtime: Runtime, channel: Channel, *, paused: bool) -> ChannelStatus:
+    row = provider_states.channel_row(channel)
+    await runtime.db.run(lambda tx: provider_states.pause(tx, row, paused=paused))
+    return _channel(runtime, {row: ProviderState(paused)}, channel)
+
+
+def _channel(runtime: Runtime, states: dict[str, ProviderState], channel: Channel) -> ChannelStatus:
+    state = states.get(provider_states.channel_row(channel), ProviderState())
+    names = runtime.config.rules.channel(channel).providers
+    return ChannelStatus(name=channel, paused=state.paused, providers=list(names))

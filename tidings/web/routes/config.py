@@ -1,0 +1,55 @@
+"""Applying a config, and reading its versions."""
+
+from typing import Annotated
+
+from fastapi import Query
+from pydantic import Field, StrictBool
+
+from tidings.model.errors import Invalid
+from tidings.model.fields import Model
+from tidings.store.api_keys import ApiKey
+from tidings.tracking import configs
+from tidings.tracking.configs import Applied, ConfigFiles, ConfigVersion
+from tidings.tracking.paging import Page, Paging
+from tidings.web.bodies import MIB
+from tidings.web.problems import problems
+from tidings.web.routing import ADMIN, READ, Live, api_router, json_body
+
+router = api_router("config")
+
+_Number = Annotated[int, Field(ge=1, le=2**31 - 1)]
+
+
+class ConfigIn(Model):
+    files: dict[str, str] | None = Field(default=None, description="A folder's text, by path.")
+    version: _Number | None = Field(default=None, description="An old version to roll back to.")
+    dry_run: StrictBool = False
+
+
+@router.get("/config", dependencies=[READ], responses=problems(404))
+async def get_config(runtime: Live, version: _Number | None = None) -> ConfigFiles:
+    """The latest version, unless another is asked for."""
+    return await configs.show(runtime, version)
+
+
+@router.put("/config", responses=problems(404))
+async def apply_config(
+    key: Annotated[ApiKey, ADMIN],
+    given: Annotated[ConfigIn, json_body(ConfigIn, limit=32 * MIB)],
+    runtime: Live,
+) -> Applied:
+    """Stores a new version. After a mistake, which names file and line, the old one stays live."""
+    by = f"{key.name} ({key.id})"
+    if given.files is not None and given.version is None:
+        return await configs.apply(runtime, given.files, by, dry_run=given.dry_run)
+    if given.version is not None and given.files is None:
+        return await configs.roll_back(runtime, given.version, by, dry_run=given.dry_run)
+    raise Invalid.at("files", "give either files, or the version to roll back to")
+
+
+@router.get("/config/versions", dependencies=[READ])
+async def list_config_versions(
+    paging: Annotated[Paging, Query()], runtime: Live
+) -> Page[ConfigVersion]:
+    """Latest first."""
+    return await configs.history(runtime, paging)

@@ -1,0 +1,108 @@
+"""What the live config would make of an event."""
+
+import asyncio
+from collections.abc import Iterator, Mapping
+from datetime import datetime
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from tidings.model import addresses
+from tidings.model.delivery import Channel, Priority, Reason, Status
+from tidings.model.errors import FieldError, Invalid
+from tidings.model.event import EventIn, read_event
+from tidings.model.fields import Instant, Model, validate
+from tidings.model.keyring import Keyring
+from tidings.model.links import Links
+from tidings.model.recipient import Recipient
+from tidings.model.run import Why
+from tidings.simulation import simulate as simulation
+from tidings.store import recipients, suppressions, topics
+from tidings.tracking.deliveries import ContentView
+from tidings.tracking.paging import View
+from tidings.web.routing import READ, Live, api_router, json_body
+
+router = api_router("events")
+
+_MEMBERS = 100
+
+
+class SimulationIn(Model):
+    event: EventIn
+    at: Instant | None = Field(default=None, description="When it is sent. The default is now.")
+
+
+class _Unread(Model):
+    event: dict[str, Any]
+    at: Instant | None = None
+
+
+class ForecastDelivery(View):
+    recipient: str | None
+    rule: str
+    category: str
+    channel: Channel
+    address: str | None
+    priority: Priority
+    provider: str | None
+    due_at: datetime
+    status: Status
+    reason: Reason | None
+    detail: str | None
+    content: ContentView | None
+
+
+class ForecastDecision(View):
+    rule: str | None
+    recipient: str | None
+    reason: Why
+    detail: str
+
+
+class Forecast(View):
+    rules: list[str]
+    deliveries: list[ForecastDelivery]
+    decisions: list[ForecastDecision]
+
+
+@router.post("/simulate", dependencies=[READ])
+async def simulate(
+    body: Annotated[dict[str, Any], json_body(SimulationIn, raw=True)], runtime: Live
+) -> Forecast:
+    """Stores and sends nothing. A topic is stood for by its first 100 members."""
+    given, config = validate(_Unread, body), runtime.config
+    try:
+        event = read_event(given.event, config.rules.defaults.region)
+        async with runtime.db.read() as tx:
+            ids = [target.id for target in event.targets() if target.id is not None]
+            if event.topic is not None:
+                ids = await topics.page(tx, event.topic, "", _MEMBERS)
+            known = await recipients.load(tx, ids)
+            profiles = [each.profile for each in known.values()]
+            profiles += [each.model_dump() for each in event.to or ()]
+            held = {address for profile in profiles for address in _addresses(profile)}
+            scopes = await suppressions.scopes(tx, runtime.keyring, held)
+        forecast = await asyncio.to_thread(
+            simulation.simulate,
+            config,
+            event,
+            given.at or tx.now,
+            {id: known.get(id) or Recipient(id) for id in ids},
+            # Working links would let a key that can only read change anybody's preferences.
+            Links(runtime.settings.public_url, Keyring(b"simulation")),
+            suppressions={addresses.canonical(each): found for each, found in scopes.items()},
+            only_to=runtime.settings.only_to,
+        )
+    except Invalid as error:
+        inside = (FieldError(f"event.{e.field}".rstrip("."), e.message) for e in error.errors)
+        raise type(error)(inside) from None
+    return Forecast(**forecast)
+
+
+def _addresses(profile: Mapping[str, Any]) -> Iterator[str]:
+    found = [profile.get("email"), profile.get("phone"), (profile.get("webhook") or {}).get("url")]
+    found += (profile.get("chat") or {}).values()
+    found += [device["token"] for device in profile.get("devices") or ()]
+    yield from filter(None, found)
+    if once := profile.get("address"):
+        yield from _addresses(once)

@@ -1,0 +1,71 @@
+"""What an operator looks at, and can pause."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from tidings.model.delivery import Channel
+from tidings.model.fields import Model
+from tidings.tracking import explain as explanations
+from tidings.tracking import status, trial
+from tidings.tracking.explain import Explanation
+from tidings.tracking.paging import Page
+from tidings.tracking.status import ChannelStatus, ProviderStatus, SystemStatus
+from tidings.tracking.trial import Trial
+from tidings.web.problems import problems
+from tidings.web.routes.events import Source
+from tidings.web.routing import ADMIN, READ, Live, PathId, api_router, json_body
+
+router = api_router("status")
+
+
+class TrialIn(Model):
+    to: str | None = Field(
+        default=None, max_length=2048, description="Not needed if the provider has one fixed URL."
+    )
+
+
+@router.get("/status", dependencies=[READ])
+async def get_status(runtime: Live) -> SystemStatus:
+    return await status.overview(runtime)
+
+
+@router.get("/explain/{id}", dependencies=[READ], responses=problems(404, 409))
+async def explain(id: PathId, runtime: Live, source: Source = None) -> Explanation:
+    """What happened to the event or delivery with this id, and why."""
+    return await explanations.explain(runtime, id, source)
+
+
+@router.get("/providers", dependencies=[READ])
+async def list_providers(runtime: Live) -> Page[ProviderStatus]:
+    return Page(items=await status.providers(runtime), next=None)
+
+
+@router.post("/providers/{name}/pause", dependencies=[ADMIN], responses=problems(404))
+async def pause_provider(name: PathId, runtime: Live) -> ProviderStatus:
+    """Its work goes to the channel's next provider, or waits."""
+    return await status.pause_provider(runtime, name, paused=True)
+
+
+@router.post("/providers/{name}/resume", dependencies=[ADMIN], responses=problems(404))
+async def resume_provider(name: PathId, runtime: Live) -> ProviderStatus:
+    return await status.pause_provider(runtime, name, paused=False)
+
+
+@router.post("/providers/{name}/test", dependencies=[ADMIN], responses=problems(404, 409))
+async def try_provider(
+    name: PathId, given: Annotated[TrialIn, json_body(TrialIn, required=False)], runtime: Live
+) -> Trial:
+    """Sends one real message, with the variables of the api process."""
+    return await trial.try_provider(runtime, name, given.to)
+
+
+@router.post("/channels/{channel}/pause", dependencies=[ADMIN], responses=problems(404))
+async def pause_channel(channel: Channel, runtime: Live) -> ChannelStatus:
+    """Its deliveries wait, and spend no attempts."""
+    return await status.pause_channel(runtime, channel, paused=True)
+
+
+@router.post("/channels/{channel}/resume", dependencies=[ADMIN], responses=problems(404))
+async def resume_channel(channel: Channel, runtime: Live) -> ChannelStatus:
+    return await status.pause_channel(runtime, channel, paused=False)
