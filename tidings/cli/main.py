@@ -6,6 +6,7 @@ import typer
 
 from tidings.cli import config, dev, events, importing, offline, relay, server, status
 from tidings.cli.output import say
+from tidings.cli.schedules import schedules
 from tidings.model.errors import TidingsError
 
 app = typer.Typer(
@@ -36,6 +37,7 @@ app.add_typer(status.providers, name="providers")
 app.add_typer(status.channels, name="channels")
 app.command("import")(importing.import_recipients)
 app.command()(relay.relay)
+app.add_typer(schedules, name="schedules")
 
 
 def main() -> None:

@@ -7,10 +7,14 @@ from typing import Any, Self
 
 from pydantic import StrictBool, model_validator
 
+from tidings.model import documents
 from tidings.model.cron import Cron
 from tidings.model.errors import Invalid
 from tidings.model.fields import Instant, Model, ZoneName
+from tidings.model.keyring import Keyring
 from tidings.model.times import format_instant
+
+_RECENT = 20
 
 
 class Missed(StrEnum):
@@ -74,12 +78,13 @@ class Schedule:
     # The latest slots, newest first: each has `at`, `fate` and perhaps `detail`.
     recent: list[dict[str, str]] = field(default_factory=list)
 
+    def event(self, keyring: Keyring) -> dict[str, Any]:
+        event: dict[str, Any] = documents.parse(keyring.open("schedule", self.sealed) or "")
+        return event
+
     def event_id(self, slot: datetime) -> str:
         return f"{self.id}@{format_instant(slot)}"
 
     def note(self, slot: datetime, fate: Fate, detail: str | None = None) -> None:
         entry = {"at": format_instant(slot), "fate": fate} | ({"detail": detail} if detail else {})
         self.recent = sorted([entry, *self.recent], key=lambda e: e["at"], reverse=True)[:_RECENT]
-
-
-_RECENT = 20

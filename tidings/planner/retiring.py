@@ -57,7 +57,7 @@ async def retire(tx: Transaction, rules: RuleSet, seqs: Collection[int]) -> None
         else:
             over.add(seq)
     gone, waiting = await retention.remove(tx, over, _ROWS)
-    later |= {seq: now + _SOON / 20 for seq in over - gone}
+    later |= dict.fromkeys(over - gone, now + _SOON / 20)
     later |= {seq: now + min(keep, _LONGEST_POLL) for seq in waiting}
     latest = now + _LONGEST_WAIT
     await timers.put(tx, [_timer(s, Work.RETIRE, min(later[s], latest)) for s in sorted(later)])

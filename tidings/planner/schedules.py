@@ -8,7 +8,7 @@ from tidings.config.runtime import Runtime
 from tidings.db.database import Transaction
 from tidings.model import documents
 from tidings.model.arrival import Arrival
-from tidings.model.errors import FieldError, Invalid, NotFound
+from tidings.model.errors import FieldError, Invalid
 from tidings.model.event import read_event
 from tidings.model.lanes import Work
 from tidings.model.schedule import Fate, Overlap, Schedule, ScheduleIn, Timing
@@ -30,11 +30,6 @@ _PER_SLOT = {
 }
 
 
-def event_of(runtime: Runtime, schedule: Schedule) -> dict[str, Any]:
-    event: dict[str, Any] = documents.parse(runtime.keyring.open("schedule", schedule.sealed) or "")
-    return event
-
-
 def _prepare(runtime: Runtime, event: dict[str, Any], id: str | None, now: datetime) -> Arrival:
     rules = runtime.config.rules
     # The id is set after the check, as a schedule's id and a time may be longer than an id can.
@@ -54,7 +49,7 @@ def _check(runtime: Runtime, event: dict[str, Any], now: datetime) -> Arrival:
         ) from None
 
 
-async def put(runtime: Runtime, id: str, given: ScheduleIn, tx: Transaction) -> Schedule:
+async def put(runtime: Runtime, id: str, given: ScheduleIn, tx: Transaction) -> None:
     """Create or replace one. Putting the same times again never loses or repeats a slot."""
     sensitive = _check(runtime, given.event, tx.now).sensitive
     zone = given.timezone or runtime.config.rules.defaults.timezone
@@ -81,32 +76,24 @@ async def put(runtime: Runtime, id: str, given: ScheduleIn, tx: Transaction) -> 
         raise Invalid.at(field, "no slot is left before the schedule ends, so it can never fire")
     await schedules.save(tx, schedule)
     await _arm(tx, [(schedule, tx.now)])
-    return schedule
 
 
-async def pause(id: str, paused: bool, tx: Transaction) -> Schedule:
+async def pause(id: str, paused: bool, tx: Transaction) -> None:
     """Slots that pass during a pause are not missed: they do not exist."""
     await _hold(tx, id)
-    if not (schedule := await schedules.find(tx, id)):
-        raise not_found(id)
+    schedule = await schedules.get(tx, id)
     if paused != schedule.timing.paused:
         schedule.timing = schedule.timing.model_copy(update={"paused": paused})
         schedule.next_at = None if paused else next(recurrence.slots(schedule.timing, tx.now), None)
         schedule.owed, schedule.updated_at = [], tx.now
         await schedules.save(tx, schedule)
     await _arm(tx, [(schedule, tx.now)])
-    return schedule
 
 
 async def delete(id: str, tx: Transaction) -> None:
     await _hold(tx, id)
     await timers.delete(tx, [schedules.timer_of(id)])
-    if not await schedules.delete(tx, id):
-        raise not_found(id)
-
-
-def not_found(id: str) -> NotFound:
-    return NotFound(f"No schedule has the id {id!r}.")
+    await schedules.delete(tx, await schedules.get(tx, id))
 
 
 async def _hold(tx: Transaction, id: str) -> None:
@@ -139,7 +126,7 @@ async def fire(runtime: Runtime, tx: Transaction, ids: list[UUID]) -> None:
         recurrence.collect(schedule, now)
         for slot in recurrence.release(schedule, busy=expected is not None):
             try:
-                event = event_of(runtime, schedule)
+                event = schedule.event(runtime.keyring)
                 emitting.append(
                     (schedule, slot, _prepare(runtime, event, schedule.event_id(slot), now))
                 )

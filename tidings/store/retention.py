@@ -28,7 +28,8 @@ _ENDED = text(f"""
 _SOME_DELIVERIES = text(f"""
     SELECT id, event_seq, status IN ('scheduled', 'sending')
         OR EXISTS (SELECT FROM callbacks WHERE delivery_id = deliveries.id OFFSET 0)
-    FROM deliveries WHERE event_seq = ANY({_SEQS}) ORDER BY event_seq, id LIMIT :limit FOR UPDATE""")
+    FROM deliveries WHERE event_seq = ANY({_SEQS})
+    ORDER BY event_seq, id LIMIT :limit FOR UPDATE""")
 _DROP_DELIVERIES = text(f"""
     WITH contents AS (DELETE FROM contents WHERE delivery_id = ANY({_IDS})),
         links AS (DELETE FROM short_links WHERE delivery_id = ANY({_IDS})),
@@ -71,10 +72,12 @@ _DROP_LAPSED = [
 ]
 _DROP_SPEND = text("""
     DELETE FROM spend WHERE ctid = ANY(ARRAY(
-        SELECT ctid FROM spend WHERE channel = ANY(:channels) AND minute < :before LIMIT :limit))""")
+        SELECT ctid FROM spend WHERE channel = ANY(:channels) AND minute < :before
+        LIMIT :limit))""")
 # One without a key could match any earlier event, such as a broadcast that is yet to start.
 _DROP_TOMBSTONES = text("""
-    WITH page AS MATERIALIZED (SELECT id FROM tombstones WHERE id > :after ORDER BY id LIMIT :limit),
+    WITH page AS MATERIALIZED (
+        SELECT id FROM tombstones WHERE id > :after ORDER BY id LIMIT :limit),
     gone AS (
         DELETE FROM tombstones WHERE id = ANY(ARRAY(
             SELECT id FROM tombstones t WHERE id = ANY(ARRAY(SELECT id FROM page)) AND at < :before

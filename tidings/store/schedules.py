@@ -9,6 +9,7 @@ from sqlalchemy import Row, text
 
 from tidings.db.arrays import Arrays
 from tidings.db.database import Transaction
+from tidings.model.errors import NotFound
 from tidings.model.ids import digest
 from tidings.model.schedule import Schedule, Timing
 from tidings.store.tables import scheduling as tables
@@ -23,7 +24,8 @@ _SAVE = text(f"""
     ON CONFLICT (id) DO UPDATE SET {_ROWS.assignments("excluded")}""")
 _PROGRESS = Arrays(tables.schedules, "id owed next_at last_event_id recent")
 _ADVANCE = text(f"""
-    UPDATE schedules SET {_PROGRESS.assignments()} FROM {_PROGRESS} WHERE schedules.id = given.id""")
+    UPDATE schedules SET {_PROGRESS.assignments()} FROM {_PROGRESS}
+    WHERE schedules.id = given.id""")
 _DELETE = text("DELETE FROM schedules WHERE id = :id")
 _SEQS = text("SELECT id, seq FROM events WHERE id = ANY(CAST(:ids AS text[])) AND source = ''")
 
@@ -49,6 +51,12 @@ async def find(tx: Transaction, id: str) -> Schedule | None:
     return next(iter(await load(tx, [timer_of(id)])), None)
 
 
+async def get(tx: Transaction, id: str) -> Schedule:
+    if schedule := await find(tx, id):
+        return schedule
+    raise NotFound(f"There is no schedule {id!r}.")
+
+
 async def page(tx: Transaction, after: str, limit: int) -> list[Schedule]:
     return [_schedule(row) for row in await tx.rows(_PAGE, after=after, limit=limit)]
 
@@ -65,8 +73,8 @@ async def advance(tx: Transaction, schedules: Sequence[Schedule]) -> None:
         await tx.execute(_ADVANCE, **_PROGRESS.objects(schedules))
 
 
-async def delete(tx: Transaction, id: str) -> bool:
-    return bool(await tx.execute(_DELETE, id=id))
+async def delete(tx: Transaction, schedule: Schedule) -> None:
+    await tx.execute(_DELETE, id=schedule.id)
 
 
 async def seqs_of(tx: Transaction, event_ids: Collection[str]) -> dict[str, int]:

@@ -6,6 +6,9 @@ from fastapi import APIRouter
 
 _SUBJECTS = (
     "events",
+    "steering",
+    "topics",
+    "schedules",
     "deliveries",
     "recipients",
     "simulation",

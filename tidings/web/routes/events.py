@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from fastapi import Header, Query
+from fastapi import Header, Path, Query
 from pydantic import BaseModel, Field
 
 from tidings.model.event import MAX_BATCH_ITEMS, EventIn
@@ -12,10 +12,12 @@ from tidings.tracking.events import EventDetail, EventQuery, EventView
 from tidings.tracking.paging import Page
 from tidings.web.openapi import request_body
 from tidings.web.problems import FieldProblem, Refusal, problems
-from tidings.web.routing import EMIT, READ, Live, PathId, api_router
+from tidings.web.routing import EMIT, READ, Live, api_router
 
 router = api_router("events")
 
+# A slot's event has its schedule's id, followed by a time.
+EventId = Annotated[str, Path(min_length=1, max_length=276)]
 Source = Annotated[str | None, Query(description="For a CloudEvent whose id is not unique.")]
 
 
@@ -83,5 +85,5 @@ async def list_events(query: Annotated[EventQuery, Query()], runtime: Live) -> P
 
 
 @router.get("/events/{id}", dependencies=[READ], responses=problems(404, 409))
-async def get_event(id: PathId, runtime: Live, source: Source = None) -> EventDetail:
+async def get_event(id: EventId, runtime: Live, source: Source = None) -> EventDetail:
     return await events.get(runtime, id, source)

@@ -1,0 +1,115 @@
+"""`tidings schedules`: recurring events."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from tidings.cli.api import Api, segment
+from tidings.cli.output import Json, moment, one_line, print_json, print_table, say
+from tidings.model.errors import Invalid
+
+schedules = typer.Typer(help="List, create, pause and delete recurring events.")
+
+ScheduleId = Annotated[str, typer.Argument(metavar="ID")]
+
+
+@schedules.callback(invoke_without_command=True)
+def _bare(context: typer.Context, as_json: Json = False) -> None:
+    if context.invoked_subcommand is None:
+        list_schedules(as_json)
+
+
+@schedules.command("list")
+def list_schedules(as_json: Json = False) -> None:
+    """List schedules, each with its next slot."""
+    with Api() as api:
+        found = list(api.items("/v1/schedules"))
+    if as_json:
+        print_json(found)
+    elif found:
+        rows = [[s["id"], s["cron"], s["timezone"], s["event"]["type"], _next(s)] for s in found]
+        print_table(["id", "cron", "zone", "event", "next"], rows)
+    else:
+        say("There are no schedules. `tidings schedules put` creates one.")
+
+
+@schedules.command()
+def show(id: ScheduleId, as_json: Json = False) -> None:
+    """Show a schedule's upcoming and recent slots."""
+    _print(_call("GET", id), as_json)
+
+
+@schedules.command()
+def put(
+    id: ScheduleId,
+    cron: Annotated[str, typer.Argument(help='In quotes, such as "0 9 * * MON".')],
+    event: Annotated[Path, typer.Argument(metavar="EVENT.json", help="The event to emit.")],
+    timezone: Annotated[str | None, typer.Option(help="Default: that of the config.")] = None,
+    missed: Annotated[str | None, typer.Option(help="once (default), skip or all.")] = None,
+    overlap: Annotated[
+        str | None, typer.Option(help="allow (default), wait, skip or merge.")
+    ] = None,
+    starts_at: str | None = None,
+    ends_at: str | None = None,
+    as_json: Json = False,
+) -> None:
+    """Create or replace a schedule."""
+    given = {"timezone": timezone, "missed": missed, "overlap": overlap}
+    given |= {"cron": cron, "starts_at": starts_at, "ends_at": ends_at}
+    body = {name: value for name, value in given.items() if value is not None}
+    _print(_call("PUT", id, body | {"event": _read(event)}), as_json)
+
+
+@schedules.command()
+def pause(id: ScheduleId, as_json: Json = False) -> None:
+    """Emit nothing until it is resumed."""
+    _print(_call("PATCH", id, {"paused": True}), as_json)
+
+
+@schedules.command()
+def resume(id: ScheduleId, as_json: Json = False) -> None:
+    """Go on from the next slot."""
+    _print(_call("PATCH", id, {"paused": False}), as_json)
+
+
+@schedules.command()
+def delete(id: ScheduleId) -> None:
+    """Delete a schedule. Events that it has emitted carry on."""
+    _call("DELETE", id)
+    say(f"Deleted {one_line(id)}.")
+
+
+def _call(method: str, id: str, body: object = None) -> Any:
+    with Api() as api:
+        return api.call(method, f"/v1/schedules/{segment(id)}", body)
+
+
+def _read(path: Path) -> Any:
+    try:
+        # Given bytes, it also reads what editors save with a BOM or as UTF-16.
+        return json.loads(path.read_bytes())
+    except OSError as error:
+        raise Invalid.at(str(path), error.strerror or "this file cannot be read") from None
+    except (ValueError, RecursionError) as error:
+        raise Invalid.at(str(path), f"this is not valid JSON: {error}") from None
+
+
+def _next(schedule: dict[str, Any]) -> str:
+    if schedule["paused"]:
+        return "paused"
+    return moment(schedule["upcoming"][0]) if schedule["upcoming"] else "ended"
+
+
+def _print(schedule: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        print_json(schedule)
+        return
+    what = "{id}: {event[type]} at {cron} in {timezone} (missed: {missed}, overlap: {overlap})"
+    say(one_line(what.format_map(schedule)))
+    say("Next: " + (", ".join(map(moment, schedule["upcoming"])) or _next(schedule)))
+    if recent := schedule["recent"]:
+        say()
+        rows = [[moment(s["at"]), s["status"], s["event_id"] or s["detail"]] for s in recent]
+        print_table(["slot", "status", "event"], rows)
