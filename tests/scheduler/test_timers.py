@@ -79,7 +79,8 @@ async def test_timers_fire_without_any_signal_even_behind_the_last_claim(db):
     Duty(LANE, handle).start(loops, db, agenda)
     loops.start("agenda", agenda.survey, wait=agenda.until_survey)
     insert = text(
-        "INSERT INTO timers (id, lane, due_at) VALUES (:id, :lane, now() - :ago * interval '1h') RETURNING id"
+        "INSERT INTO timers (id, lane, due_at)"
+        " VALUES (:id, :lane, now() - :ago * interval '1h') RETURNING id"
     )
     for hours in (0, 5):
         await db.ask(insert, id=(id := uuid4()), lane=LANE, ago=hours)

@@ -30,6 +30,11 @@ class Blocked(Enum):
     CLOSED = auto()
 
 
+def _wake(waiter: asyncio.Future[None]) -> None:
+    if not waiter.done():
+        waiter.set_result(None)
+
+
 class Bulkheads:
     def __init__(self, runtime: Runtime, providers: LiveProviders) -> None:
         self._runtime, self._providers = runtime, providers
@@ -97,7 +102,7 @@ class Bulkheads:
         loop = asyncio.get_running_loop()
         waiter: asyncio.Future[None] = loop.create_future()
         self._waiters[priority].add(waiter)
-        alarm = loop.call_later(seconds, lambda: waiter.done() or waiter.set_result(None))
+        alarm = loop.call_later(seconds, _wake, waiter)
         try:
             await waiter
         finally:
@@ -110,8 +115,7 @@ class Bulkheads:
             self._stale.set()
         for waiters in self._waiters.values():
             while waiters:
-                if not (waiter := waiters.pop()).done():
-                    waiter.set_result(None)
+                _wake(waiters.pop())
 
     async def sync(self) -> None:
         """Tell other processes of this one's open breakers, and learn of pauses and throttles."""

@@ -230,7 +230,8 @@ class Take:
 
     def _message(self, going: _Going, rendered: Rendered, files: Sequence[Attachment]) -> Message:
         delivery, scene, event = going.delivery, going.scene, going.scene.event
-        secrets, keys = [], {}
+        secrets: list[str] = []
+        keys: dict[str, str] = {}
         if delivery.channel is Channel.WEBHOOK:
             secrets = self._runtime.keyring.webhook_secrets(scene.recipient.profile)
         elif delivery.channel is Channel.PUSH:

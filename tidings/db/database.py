@@ -5,12 +5,12 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from datetime import UTC, datetime
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from pydantic_core import from_json
 from sqlalchemy import Executable, MetaData, Row, text
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
-from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_random
+from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt, wait_random
 
 from tidings.db.connecting import Contention, connect, dsn_of, outage
 from tidings.db.signals import Signals
@@ -18,6 +18,7 @@ from tidings.model import documents
 from tidings.telemetry.outcomes import Observer
 
 T = TypeVar("T")
+AnyRow: TypeAlias = "Row[*tuple[Any, ...]]"
 
 metadata = MetaData()
 
@@ -35,6 +36,13 @@ _BY_KEY = """,
     set_config('plan_cache_mode', 'force_generic_plan', true)"""
 _BY_VALUE = ", set_config('plan_cache_mode', 'force_custom_plan', true)"
 _OPEN_WRITE, _OPEN_READ = text(_OPENING + _BY_KEY), text(_OPENING + _BY_VALUE)
+
+_AGAIN = AsyncRetrying(
+    retry=retry_if_exception_type(Contention),
+    stop=stop_after_attempt(3),
+    wait=wait_random(0, 0.05),
+    reraise=True,
+)
 
 
 class Clock:
@@ -68,11 +76,11 @@ class Transaction:
         self.committed: list[Callable[[], object]] = []
         self._signals = signals
 
-    async def rows(self, statement: Executable, /, **params: Any) -> Sequence[Row[Any]]:
+    async def rows(self, statement: Executable, /, **params: Any) -> Sequence[AnyRow]:
         self.last_active = time.monotonic()
         return (await self.connection.execute(statement, params)).all()
 
-    async def row(self, statement: Executable, /, **params: Any) -> Row[Any] | None:
+    async def row(self, statement: Executable, /, **params: Any) -> AnyRow | None:
         return next(iter(await self.rows(statement, **params)), None)
 
     async def value(self, statement: Executable, /, **params: Any) -> Any:
@@ -124,17 +132,18 @@ class Database:
         """For searches and reports: planned freely, and allowed `seconds` for each statement."""
         return self._begin(_OPEN_READ, seconds)
 
-    @retry(
-        retry=retry_if_exception_type(Contention),
-        stop=stop_after_attempt(4),
-        wait=wait_random(0, 0.05),
-        reraise=True,
-    )
     async def run(self, work: Callable[[Transaction], Awaitable[T]]) -> T:
+        try:
+            return await self._once(work)
+        except Contention:
+            result: T = await _AGAIN.copy()(self._once, work)
+            return result
+
+    async def _once(self, work: Callable[[Transaction], Awaitable[T]]) -> T:
         async with self.transaction() as tx:
             return await work(tx)
 
-    async def ask(self, statement: Executable, /, **params: Any) -> Sequence[Row[Any]]:
+    async def ask(self, statement: Executable, /, **params: Any) -> Sequence[AnyRow]:
         """One quick statement that commits by itself: a third of the round trips."""
         async with self._watched(self._autocommit.connect(), self._patience) as tx:
             return await tx.rows(statement, **params)

@@ -40,7 +40,7 @@ async def close_digests(runtime: Runtime, lane: str, tx: Transaction, ids: list[
             else:
                 members[run.digest_id].append(run.event_seq)
 
-    carriers = {id: run for id, closing in closings.items() if (run := closing.finish())}
+    carriers = {id: last for id, closing in closings.items() if (last := closing.finish())}
     seqs = {run.id: members[id][:-1] for id, run in carriers.items()}
     for run, scene in await plan.scenes(list(carriers.values())):
         detail = digested_detail(scene.count, scene.event.id)

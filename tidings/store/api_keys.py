@@ -6,11 +6,10 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
-from typing import Any
 
-from sqlalchemy import Row, text
+from sqlalchemy import text
 
-from tidings.db.database import Database, Transaction
+from tidings.db.database import AnyRow, Database, Transaction
 from tidings.model.durations import Rate, parse_rate
 
 
@@ -50,7 +49,7 @@ def _hash(secret: str) -> bytes:
     return hashlib.sha256(secret.encode(errors="replace")).digest()
 
 
-def _key(row: Row[Any]) -> ApiKey:
+def _key(row: AnyRow) -> ApiKey:
     id, name, scopes, rate, created_at, revoked_at = row
     limit = parse_rate(rate) if rate else None
     return ApiKey(id, name, frozenset(map(Scope, scopes)), limit, created_at, revoked_at)

@@ -3,10 +3,10 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from sqlalchemy import Row, text
+from sqlalchemy import text
 
 from tidings.db.arrays import Arrays
-from tidings.db.database import Transaction
+from tidings.db.database import AnyRow, Transaction
 from tidings.model import documents
 from tidings.model.content import Attachment
 from tidings.model.delivery import Priority
@@ -37,7 +37,7 @@ async def load(
     return {row[0]: _event(row, keyring) for row in rows}
 
 
-def _event(row: Row[Any], keyring: Keyring) -> Event:
+def _event(row: AnyRow, keyring: Keyring) -> Event:
     seq, id, type, key, accepted_at, due_at, expires_at, priority, *rest = row
     sensitive, paused, cancelled, data, sealed, attachments, traceparent, precedes, *whom = rest
     if sealed is not None:
