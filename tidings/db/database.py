@@ -5,7 +5,7 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from datetime import UTC, datetime
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeVar
 
 from pydantic_core import from_json
 from sqlalchemy import Executable, MetaData, Row, text
@@ -18,7 +18,7 @@ from tidings.model import documents
 from tidings.telemetry.outcomes import Observer
 
 T = TypeVar("T")
-AnyRow: TypeAlias = "Row[*tuple[Any, ...]]"
+AnyRow = Row[*tuple[Any, ...]]
 
 metadata = MetaData()
 
