@@ -107,9 +107,10 @@ async def _step(
         times = pacing.release(broadcast, len(targets), now)
         if starts := [(event, *each) for each in zip(targets, times, strict=True)]:
             await start_runs(tx, runtime, starts)
-    if not await audience.next_due():
+    if not (following := await audience.next_due()):
         broadcast.total = broadcast.reached
         return None
+    pacing.hold_until(broadcast, following)
     broadcast.total = max(broadcast.total, broadcast.reached)
     if broadcast.release_at <= now:
         return now

@@ -62,8 +62,8 @@ def changes(deliveries: Iterable[Delivery]) -> dict[str, Any]:
     }
 
 
-async def counts(tx: Transaction, seq: int) -> dict[str, int]:
-    return {status: int(count) for status, count in await tx.rows(_COUNTS, seq=seq)}
+async def counts(tx: Transaction, seq: int) -> dict[Status, int]:
+    return {Status(status): int(count) for status, count in await tx.rows(_COUNTS, seq=seq)}
 
 
 async def fold(tx: Transaction, limit: int) -> int:

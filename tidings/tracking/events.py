@@ -95,7 +95,10 @@ _FALLBACK_TIMER = """CAST(encode(
     set_byte(uuid_send({0}), 7, get_byte(uuid_send({0}), 7) # 1), 'hex') AS uuid)"""
 # OFFSET 0 keeps each a look-up by key: the planner would otherwise hash the whole table.
 _DELIVERIES = "EXISTS (SELECT FROM deliveries d WHERE d.event_seq = e.seq AND {} OFFSET 0)"
-_UNSTARTED = f"EXISTS (SELECT FROM timers WHERE id = {_PLAN_TIMER} OFFSET 0)"
+_UNSTARTED = f"""(EXISTS (SELECT FROM timers WHERE id = {_PLAN_TIMER} OFFSET 0)
+    OR e.fanout IS NOT NULL AND EXISTS (
+        SELECT FROM broadcasts WHERE event_seq = e.seq AND reached = 0 AND finished_at IS NULL
+        AND release_at > now() OFFSET 0))"""
 _UNSENT = f"""(d.status IN ('scheduled', 'sending') OR d.run_id IS NOT NULL
     AND EXISTS (SELECT FROM timers WHERE id = {_FALLBACK_TIMER.format("d.id")} OFFSET 0))"""
 # A broadcast this large is judged by its tallies, instead of by reading its deliveries.
@@ -111,17 +114,18 @@ _STOPPED = f"""NOT {_DELIVERIES.format("d.status NOT IN ('cancelled', 'skipped')
     {_DELIVERIES.format("d.status = 'cancelled'")}
     OR EXISTS (SELECT FROM decisions WHERE event_seq = e.seq AND reason = 'cancelled' OFFSET 0))"""
 STATUS = f"""CASE
-    WHEN e.cancelled THEN 'cancelled'
+    WHEN e.cancelled AND NOT e.finished_first THEN 'cancelled'
     WHEN e.unmatched THEN 'unmatched'
     WHEN {_UNSTARTED} THEN CASE WHEN e.paused THEN 'paused' ELSE 'scheduled' END
     WHEN {_BUSY} THEN CASE WHEN e.paused THEN 'paused' ELSE 'running' END
-    WHEN {_STOPPED} THEN 'cancelled'
+    WHEN NOT {_LARGE} AND {_STOPPED} THEN 'cancelled'
     ELSE 'done' END"""
 # Cheap supersets, so that a rare status is not found by working out that of every event.
 _CANDIDATES = {
     EventStatus.SCHEDULED: """e.seq IN (
         SELECT CAST(CAST('x' || right(replace(CAST(id AS text), '-', ''), 16) AS bit(64)) AS bigint)
-        FROM timers WHERE id < '00000000-0000-0001-0000-000000000000')""",
+        FROM timers WHERE id < '00000000-0000-0001-0000-000000000000'
+        UNION ALL SELECT event_seq FROM broadcasts WHERE finished_at IS NULL)""",
     EventStatus.RUNNING: f"""e.seq IN (
         SELECT event_seq FROM runs
         UNION SELECT event_seq FROM broadcasts WHERE finished_at IS NULL
@@ -184,8 +188,10 @@ async def detail(tx: Transaction, holds: Holds, seq: int) -> EventDetail:
     # The status is read first, so that `done` never comes with unfinished counts.
     if not (row := await tx.row(_ONE, seq=seq)):
         raise NotFound(_GONE)
-    if row.large and not (row.paused or holds.by_lane):
-        counts = {Status(name): n for name, n in (await tallies.counts(tx, seq)).items()}
+    if row.large:
+        counts = await tallies.counts(tx, seq)
+        if row.paused and (held := counts.pop(Status.QUEUED, 0)):
+            counts[Status.SCHEDULED] = counts.get(Status.SCHEDULED, 0) + held
     else:
         counts = await deliveries.counts_of(tx, holds, seq)
     return EventDetail(
