@@ -28,6 +28,7 @@ class Planner:
         self._waiting: dict[UUID, Run] = {}
         self._holders: dict[bytes, tuple[Run, datetime]] = {}
         self._open: dict[bytes, Digest] = {}
+        self._digests: dict[UUID, Digest] = {}
         self._members: dict[UUID, list[Run]] = defaultdict(list)
 
     def start(self, event: Event, target: Target) -> None:
@@ -59,6 +60,8 @@ class Planner:
         }
         for run in list(filter(covered, self._waiting.values())):
             del self._waiting[run.id]
+            if run.digest_id:
+                self._digests[run.digest_id].count -= 1
             self._world.decisions.append(Decision.on(run, Why.CANCELLED, _CANCELLED))
         self._sender.cancel(tombstone)
 
@@ -91,7 +94,7 @@ class Planner:
     def _join(self, run: Run, join: planning.Join) -> None:
         tz = self._world.config.rules.zone_of(self._world.scene_of_run(run).recipient)
         digest = digests.join(self._open.get(join.key), join.key, join.spec, run, tz)
-        self._open[join.key] = digest
+        self._open[join.key] = self._digests[digest.id] = digest
         self._clock.call_at(digest.closes_at, partial(self._close, digest))
         if run.digest_id is None:
             self._advance(run)

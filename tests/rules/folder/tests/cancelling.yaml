@@ -105,3 +105,11 @@ timeline:
   - emit: {type: stop-person, topic: buyers}
 expect:
   - {to: bob}
+---
+name: A cancelled event does not help to fill a digest
+timeline:
+  - {emit: {type: max, to: ada, key: k}, times: 2}
+  - cancel: {key: k}
+  - {emit: {type: max, to: ada}, times: 3, every: 1m}
+expect:
+  - {at: 2m, count: 3}
