@@ -115,10 +115,10 @@ class Caller:
             outcome = Unknown(f"the call broke down: {type(error).__name__}")
         wait = _retry_in(call, outcome)
         self._tell(call, outcome, wait)
-        [error] = await self._results.submit([(call.ticket, wait)])
-        # Either way its lease lapses, and it goes again.
-        if isinstance(error, Exception) and not isinstance(error, ServiceUnavailable):
-            log.error("could not record a callback", callback=self._name, exc_info=error)
+        [failure] = await self._results.submit([(call.ticket, wait)])
+        # A result that is not recorded leaves its lease to lapse, and the call goes again.
+        if failure and not isinstance(failure, ServiceUnavailable):
+            log.error("could not record a callback", callback=self._name, exc_info=failure)
 
     async def _post(self, call: _Call) -> Outcome:
         runtime = self._runtime

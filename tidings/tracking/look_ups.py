@@ -80,7 +80,11 @@ class LookUps:
             said += await self._ask(provider, waiting[asked : asked + size])
             asked += size
         now, again = self._runtime.db.clock.now(), {}
+        # Where receipts can only be fetched, each message has one.
+        final = set() if provider.has_receipts else {each.delivery_id for each in said}
         for place, delivery in enumerate(waiting):
+            if delivery.id in final:
+                continue
             rounds = (_started(delivery) + provider.look_up_after * n for n in _ROUNDS)
             if due_at := next((at for at in rounds if at > now), None):
                 again[delivery.id] = due_at

@@ -1,5 +1,6 @@
 """Where a recipient leaves traces, and how a page of each is erased."""
 
+from collections import Counter
 from collections.abc import Collection
 from datetime import datetime
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from tidings.model.delivery import PENDING, Delivery, Status
 from tidings.model.keyring import Keyring
 from tidings.model.lanes import Work, beside, event_timer
 from tidings.scheduler import timers
-from tidings.store import broadcasts, deliveries, events
+from tidings.store import broadcasts, deliveries, events, retention, runs, sweeps
 from tidings.store.tables import events as tables
 
 PAGE = 200
@@ -37,7 +38,6 @@ _DROP_HANGING = [
     for table in ("contents", "short_links", "callbacks", "inbox_items")
 ]
 _RUNS = text(f"SELECT id FROM runs WHERE {_THEIRS}")
-_DROP_RUNS = text(f"DELETE FROM runs WHERE id = {_IDS}")
 _DROP_DECISIONS = text(f"""
     DELETE FROM decisions WHERE recipient = :recipient AND number = ANY(ARRAY(
         SELECT number FROM decisions WHERE {_THEIRS}))""")
@@ -48,31 +48,18 @@ _EVENTS = text(f"""
     (SELECT seq FROM events WHERE recipient = :recipient AND seq < :seq LIMIT {PAGE}) UNION ALL
     (SELECT seq FROM events WHERE recipients @> ARRAY[CAST(:recipient AS text)]
         AND seq + 0 < :seq LIMIT {PAGE // 10})""")
-_LOCK_EVENTS = text(
-    f"SELECT seq, recipient, targets, fanout FROM events WHERE seq = {_SEQS} ORDER BY seq FOR UPDATE"
-)
+_LOCK_EVENTS = text(f"""
+    SELECT seq, recipient, targets, fanout FROM events WHERE seq = {_SEQS}
+    ORDER BY seq FOR UPDATE""")
 _TARGETS = Arrays(tables.events, "seq targets")
 _LEAVE_EVENTS = text(f"""
     UPDATE events SET targets = given.targets, recipients = array_remove(recipients, :recipient)
     FROM {_TARGETS} WHERE events.seq = given.seq""")
-_DROP_EVENTS = [
-    *(
-        text(f"DELETE FROM {table} WHERE event_seq = {_SEQS}")
-        for table in ("decisions", "tallies", "tally_changes")
-    ),
-    text(f"DELETE FROM events WHERE seq = {_SEQS}"),
-]
 _DROP_DELIVERIES = text(f"DELETE FROM deliveries WHERE event_seq = {_SEQS} RETURNING id")
 _BUSY = text(f"""
     SELECT event_seq FROM runs WHERE event_seq = {_SEQS} AND recipient = :recipient UNION ALL
     SELECT event_seq FROM deliveries WHERE event_seq = {_SEQS} AND recipient = :recipient""")
-_DROP_USES = text(f"DELETE FROM attachment_uses WHERE event_seq = {_SEQS} RETURNING digest")
-_LOCK_ATTACHMENTS = text(
-    "SELECT digest FROM attachments WHERE digest = ANY(:digests) ORDER BY digest FOR UPDATE"
-)
-_DROP_ATTACHMENTS = text("""
-    DELETE FROM attachments WHERE digest = ANY(:digests) AND NOT EXISTS (
-        SELECT FROM attachment_uses WHERE attachment_uses.digest = attachments.digest)""")
+_SEALED = text(f"SELECT seq FROM events WHERE seq = {_SEQS} AND sealed IS NOT NULL")
 
 _LOCK_INBOX = text("SELECT FROM inboxes WHERE recipient = :recipient FOR UPDATE")
 _DROP_ITEMS = text(f"""
@@ -111,7 +98,10 @@ async def _runs(tx: Transaction, erasure: Erasure) -> bool:
     ids = [id for (id,) in await tx.rows(_RUNS, recipient=erasure.recipient, seq=erasure.seq)]
     if ids:
         await timers.delete(tx, ids)
-        await tx.execute(_DROP_RUNS, ids=ids)
+        await sweeps.lock_digests_of(tx, ids)
+        ended = await runs.take(tx, ids)
+        await sweeps.leave_digests(tx, Counter(run.digest_id for run in ended if run.digest_id))
+        await _hasten_scrubs(tx, {run.event_seq for run in ended})
     return bool(ids)
 
 
@@ -128,6 +118,7 @@ async def _deliveries(tx: Transaction, keyring: Keyring, erasure: Erasure) -> bo
     await deliveries.save(tx, locked, {})
     await _drop_hanging(tx, ids)
     await forget_addresses(tx, keyring, addresses)
+    await _hasten_scrubs(tx, {each.event_seq for each in locked})
     return True
 
 
@@ -180,12 +171,13 @@ async def _drop_events(tx: Transaction, seqs: list[int]) -> None:
     await timers.delete(tx, plans + [beside(id, Work.SCRUB) for id in plans])
     await broadcasts.forget(tx, seqs)
     await _drop_hanging(tx, [id for (id,) in await tx.rows(_DROP_DELIVERIES, seqs=seqs)])
-    for statement in _DROP_EVENTS:
-        await tx.execute(statement, seqs=seqs)
-    if digests := [digest for (digest,) in await tx.rows(_DROP_USES, seqs=seqs)]:
-        # Locked first, so that the next statement sees an event that has just come to share one.
-        await tx.execute(_LOCK_ATTACHMENTS, digests=digests)
-        await tx.execute(_DROP_ATTACHMENTS, digests=digests)
+    await retention.remove(tx, seqs, PAGE)
+
+
+async def _hasten_scrubs(tx: Transaction, seqs: Collection[int]) -> None:
+    """A shared event's sensitive data may have been kept only for them."""
+    sealed = [event_timer(seq) for (seq,) in await tx.rows(_SEALED, seqs=list(seqs))]
+    await timers.hasten(tx, Work.SCRUB.lane(), [beside(id, Work.SCRUB) for id in sealed])
 
 
 async def _the_rest(tx: Transaction, erasure: Erasure) -> bool:
