@@ -2,6 +2,7 @@ import httpx
 
 from tests.tracking.shop import ADA, Shop
 from tidings.model.outcomes import ReceiptKind as Kind
+from tidings.testing.wire import Reply
 
 SENT, SUPPRESSED, OPTED_OUT = ("sent", None), ("skipped", "suppressed"), ("skipped", "opted_out")
 
@@ -33,6 +34,16 @@ async def test_start_lifts_a_stop_and_nothing_else(pipeline):
     await shop.report(Kind.STOP)
     await shop.report(Kind.START)
     assert await shop.suppressions() == [(ADA["phone"], "all", "manual")]
+
+
+async def test_start_lifts_a_stop_that_only_a_refusal_told_us_of(pipeline):
+    shop = await Shop.open(pipeline, "twilio", "sms")
+    shop.out.refuse = lambda *_: Reply.json({"code": 21610, "message": "Unsubscribed"}, 400)
+    shop.out.fail("bad_address", times=1)
+    assert await shop.outcome() == ("failed", "bad_address")
+    assert await shop.outcome() == SUPPRESSED
+    await shop.report(Kind.START, shop.out.attempts[0])
+    assert await shop.outcome() == SENT
 
 
 async def test_only_a_post_unsubscribes_and_no_import_undoes_it(pipeline):

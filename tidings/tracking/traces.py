@@ -14,7 +14,7 @@ from tidings.model.delivery import PENDING, Delivery, Status
 from tidings.model.keyring import Keyring
 from tidings.model.lanes import Work, beside, event_timer
 from tidings.scheduler import timers
-from tidings.store import broadcasts, deliveries, events, retention, runs, sweeps
+from tidings.store import broadcasts, deliveries, events, inbox, retention, runs, sweeps
 from tidings.store.tables import events as tables
 
 PAGE = 200
@@ -185,6 +185,7 @@ async def _the_rest(tx: Transaction, erasure: Erasure) -> bool:
     await tx.execute(_LOCK_INBOX, recipient=recipient)
     if await tx.execute(_DROP_ITEMS, recipient=recipient, at=at):
         return True
-    await tx.execute(_DROP_INBOX, recipient=recipient)
+    if await tx.execute(_DROP_INBOX, recipient=recipient):
+        tx.signal(inbox.CHANGED, recipient)
     await tx.execute(_FORGET_BY_RECIPIENT, recipient=recipient, at=at)
     return False
