@@ -5,7 +5,7 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: run test test-browser lint format
+.PHONY: run test test-browser chaos lint format
 
 # Start everything on the example shop. ARGS go to `tidings dev`.
 run: .venv/.run
@@ -18,6 +18,11 @@ test: .venv/.test
 # Needs Chromium on PATH.
 test-browser: .venv/.test
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 tests/browser $(ARGS)
+
+# The crash test of docs/guarantees.md. Takes SEED, MODE (broker or postgres), DURATION and RATE.
+chaos: .venv/.run
+	@exec $(BIN)/python -m chaos $(SEED:%=--seed %) $(MODE:%=--mode %) \
+		$(DURATION:%=--duration %) $(RATE:%=--rate %)
 
 lint: .venv/.test
 	$(BIN)/ruff check .

@@ -1,0 +1,120 @@
+"""`python -m chaos`: one run, from an empty folder to a verdict. Exits with 1 on a breach."""
+
+import argparse
+import asyncio
+import gc
+import secrets
+import shutil
+import signal
+import sys
+import tempfile
+import time
+from contextlib import AsyncExitStack
+from pathlib import Path
+from random import Random
+
+import uvloop
+
+from chaos import checker, faults, report, rules
+from chaos.client import Client
+from chaos.cluster import Cluster
+from chaos.recovery import PATIENCE, Recovery, Watch
+from chaos.workload import Workload
+from tidings.cli.process import Role
+from tidings.testing import StandIns
+
+
+async def run(folder: Path, mode: str, seed: int, duration: int, rate: int) -> bool:
+    async with AsyncExitStack() as stack:
+        stand_ins = await stack.enter_async_context(StandIns(rules.PROVIDERS))
+        cluster = Cluster(folder, broker=mode == "broker")
+        await cluster.start(stack)
+        apis = [node.url for node in cluster.of(Role.API)]
+        client = await stack.enter_async_context(Client(apis, cluster.key))
+        workload = Workload(client, stand_ins, seed, rate, duration)
+        await workload.prepare()
+        async with asyncio.TaskGroup() as tasks:
+            receipts = tasks.create_task(workload.report_receipts())
+            emitting = tasks.create_task(workload.run())
+            recoveries = await _torment(cluster, workload, Random(seed), duration)
+            workload.stop()
+            await emitting
+            await _settle(client)
+            receipts.cancel()
+        evidence = workload.evidence
+        evidence.hear_providers(stand_ins)
+        await evidence.hear_api(client, seed)
+        mishaps = [mishap for node in cluster.nodes for mishap in node.mishaps]
+        mishaps += [
+            f"{n.name} is not ready" for n in cluster.nodes if not await n.answers("/readyz")
+        ]
+    verdict = checker.judge(evidence, recoveries, mishaps)
+    print(f"\n{report.summary(evidence, recoveries, verdict)}\n")
+    return verdict.passed
+
+
+async def _torment(
+    cluster: Cluster, workload: Workload, random: Random, duration: int
+) -> list[Recovery]:
+    until, watch, recoveries = time.monotonic() + duration, Watch(workload), []
+    print(report.HEADING, flush=True)
+    await asyncio.sleep(1)
+    for episode in faults.episodes(faults.catalogue(cluster, workload), random):
+        await faults.strike(episode, random)
+        recoveries.append(await watch.recovery(tuple(fault.name for fault in episode)))
+        print(report.episode(recoveries[-1]), flush=True)
+        if time.monotonic() > until:
+            break
+    return recoveries
+
+
+async def _settle(client: Client) -> None:
+    """Wait for the work to end. Whatever has not by then, the checker counts as lost."""
+    until, quiet = time.monotonic() + 2 * PATIENCE, 0
+    while quiet < 3 and time.monotonic() < until:
+        await asyncio.sleep(0.5)
+        quiet += 1
+        for status in ("scheduled", "running"):
+            if (await client.call("GET", "/v1/events", status=status, limit=1))["items"]:
+                quiet = 0
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser("python -m chaos", description="See docs/guarantees.md.")
+    parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6))
+    parser.add_argument("--mode", choices=["broker", "postgres"], default="broker")
+    parser.add_argument("--duration", type=int, default=250, help="seconds of faults")
+    parser.add_argument("--rate", type=int, default=300, help="events a second")
+    given = parser.parse_args()
+    if not (10 <= given.duration <= 3600 and 10 <= given.rate <= 5000):
+        parser.error("use 10 to 3600 for --duration, and 10 to 5000 for --rate")
+    again = " ".join(f"{name.upper()}={value}" for name, value in vars(given).items())
+    print(f"make chaos {again}\n", flush=True)
+    # A pause to collect the growing evidence would be a fault that no seed repeats.
+    gc.set_threshold(10_000, 10, 10**6)
+    folder, passed = Path(tempfile.mkdtemp(prefix="tidings-chaos-")), False
+
+    async def interruptibly() -> bool:
+        task = asyncio.ensure_future(run(folder, **vars(given)))
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            asyncio.get_running_loop().add_signal_handler(number, task.cancel)
+        return await task
+
+    try:
+        passed = uvloop.run(interruptibly())
+    except asyncio.CancelledError:
+        shutil.rmtree(folder)
+        return 130
+    finally:
+        for server in ("postgres", "rabbitmq"):
+            shutil.rmtree(folder / server, ignore_errors=True)
+        if passed:
+            shutil.rmtree(folder)
+        elif folder.exists():
+            print(f"The processes' logs are in {folder / 'logs'}")
+    print(f"{'Every guarantee held' if passed else 'FAILED'}. To repeat: make chaos {again}")
+    return 0 if passed else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,76 @@
+"""The API as a careful application uses it: the same request again, until it is answered."""
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping, Sequence
+from itertools import count
+from typing import Any, Self
+
+import aiohttp
+from pydantic_core import from_json, to_json
+from yarl import URL
+
+_GIVE_UP_AFTER = 180
+_PAUSE = 0.1
+_WRITE_PATIENCE, _READ_PATIENCE = 2.0, 30.0
+
+
+class Refused(Exception):
+    """The API said no, where this workload expects no refusal."""
+
+    def __init__(self, status: int, what: str) -> None:
+        super().__init__(f"{status}: {what}")
+        self.status = status
+
+
+class Client:
+    def __init__(self, urls: Sequence[str], key: str) -> None:
+        self.urls = urls
+        self._headers = {"authorization": f"Bearer {key}", "content-type": "application/json"}
+        self._turns = count()
+
+    async def __aenter__(self) -> Self:
+        self._session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0))
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._session.close()
+
+    async def call(self, method: str, path: str, body: object = None, **query: Any) -> Any:
+        target = str(URL(path).with_query(query))
+        data = None if body is None else to_json(body)
+        answer = await self.send(method, target, self._headers, data)
+        return from_json(answer) if answer else None
+
+    async def items(self, path: str, **query: Any) -> AsyncIterator[dict[str, Any]]:
+        while True:
+            page = await self.call("GET", path, limit=1000, **query)
+            for item in page["items"]:
+                yield item
+            if not page["next"]:
+                return
+            query["cursor"] = page["next"]
+
+    async def send(
+        self, method: str, target: str, headers: Mapping[str, str], data: bytes | None
+    ) -> bytes:
+        """Tries each api process in turn."""
+        turn = next(self._turns)
+        patience = _READ_PATIENCE if method == "GET" else _WRITE_PATIENCE
+        async with asyncio.timeout(_GIVE_UP_AFTER):
+            while True:
+                turn += 1
+                url = URL(self.urls[turn % len(self.urls)] + target, encoded=True)
+                try:
+                    async with (
+                        asyncio.timeout(patience),
+                        self._session.request(method, url, headers=headers, data=data) as answer,
+                    ):
+                        body = await answer.read()
+                except (aiohttp.ClientError, TimeoutError):
+                    pass
+                else:
+                    if answer.ok:
+                        return body
+                    if answer.status < 500:
+                        raise Refused(answer.status, f"{method} {target}: {body.decode()}")
+                await asyncio.sleep(_PAUSE)

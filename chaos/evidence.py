@@ -1,0 +1,150 @@
+"""The three accounts that the checker compares. Times are seconds on this machine's clock."""
+
+import asyncio
+import random
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from chaos.client import Client
+from chaos.rules import CODE_TTL, Kind
+from tidings.testing.standin import Received, StandIn
+
+_SAMPLE = 500
+_READERS = 4
+
+Json = dict[str, Any]
+
+
+class Message(NamedTuple):
+    event_id: str
+    recipient: str
+    channel: str
+
+    def __str__(self) -> str:
+        return f"{self.event_id} to {self.recipient} by {self.channel}"
+
+
+@dataclass(slots=True)
+class Emitted:
+    """What the application asked for, and was told."""
+
+    kind: Kind
+    recipients: tuple[str, ...]
+    not_before: float
+    expires_at: float | None = None
+    accepted: bool = False
+    # When the cancel, opt-out or erasure that its kind calls for was acknowledged.
+    stopped_at: float | None = None
+
+
+class Call(NamedTuple):
+    """A request that reached a provider."""
+
+    message: Message
+    key: str | None
+    at: float
+    # False if the provider hung, throttled or failed instead.
+    taken: bool
+    # The events that it speaks for: several, if it is a digest.
+    events: tuple[str, ...]
+    # A webhook's signed time, in whole seconds.
+    signed_at: int | None = None
+
+    @classmethod
+    def of(cls, channel: str, received: Received, *, taken: bool) -> "Call":
+        event_id, recipient, *events = received.text.partition("\n")[0].split()
+        signed_at = received.headers.get("webhook-timestamp")
+        return cls(
+            Message(event_id, recipient, channel),
+            received.delivery_id,
+            received.at.timestamp(),
+            taken,
+            tuple(events),
+            int(signed_at) if signed_at else None,
+        )
+
+
+@dataclass(slots=True)
+class Evidence:
+    # What the application knows.
+    emitted: dict[str, Emitted] = field(default_factory=dict)
+    budget: int = 0
+    # What the providers know: their calls, and the keys whose receipts were acknowledged.
+    calls: dict[Message, list[Call]] = field(default_factory=dict)
+    receipts: set[str | None] = field(default_factory=set)
+    # What the API says. Only some deliveries have their `history`, and some events `decisions`.
+    events: dict[str, Json] = field(default_factory=dict)
+    deliveries: dict[Message, list[Json]] = field(default_factory=dict)
+
+    def hear_providers(self, stand_ins: Mapping[str, StandIn]) -> None:
+        calls = defaultdict(list)
+        for channel, stand_in in stand_ins.items():
+            taken = {id(each) for each in stand_in.received}
+            for each in stand_in.attempts:
+                call = Call.of(channel, each, taken=id(each) in taken)
+                calls[call.message].append(call)
+        self.calls = dict(calls)
+
+    async def hear_api(self, client: Client, seed: int) -> None:
+        async def list_events() -> None:
+            self.events = {each["id"]: each async for each in client.items("/v1/events")}
+
+        async def list_deliveries() -> None:
+            async for each in client.items("/v1/deliveries"):
+                message = Message(each["event_id"], each["recipient"], each["channel"])
+                self.deliveries.setdefault(message, []).append(each)
+
+        await asyncio.gather(list_events(), list_deliveries())
+        notable: list[Json] = []
+        plain: list[Json] = []
+        for message, deliveries in self.deliveries.items():
+            for each in deliveries:
+                (notable if self._notable(message, each) else plain).append(each)
+        sample = random.Random(seed).sample(plain, min(_SAMPLE, len(plain)))
+        await _read_whole(client, "/v1/deliveries", notable + sample)
+        # An event that made no delivery must say why.
+        explained = {message.event_id for message in self.deliveries}
+        explained.update(id for calls in self.calls.values() for id in calls[0].events)
+        silent = [
+            event
+            for id, event in self.events.items()
+            if id in self.emitted and id not in explained and event["status"] != "cancelled"
+        ]
+        await _read_whole(client, "/v1/events", silent)
+
+    def deadline(self, message: Message) -> float | None:
+        """The time from which no call may be taken."""
+        if not (emitted := self.emitted.get(message.event_id)):
+            return None
+        if emitted.kind is Kind.CODE and (event := self.events.get(message.event_id)):
+            return seconds(event["accepted_at"]) + CODE_TTL
+        return emitted.stopped_at or emitted.expires_at
+
+    def _notable(self, message: Message, delivery: Json) -> bool:
+        """Whether anything happened to it but one timely call that went well, or none."""
+        calls, deadline = self.calls.get(message, []), self.deadline(message)
+        if not calls:
+            return bool(delivery["attempts"]) and message.channel != "inbox"
+        return (
+            len(calls) > 1
+            or delivery["attempts"] != 1
+            or delivery["status"] not in ("sent", "delivered")
+            or (deadline is not None and calls[0].at >= deadline)
+        )
+
+
+def seconds(instant: str) -> float:
+    return datetime.fromisoformat(instant).timestamp()
+
+
+async def _read_whole(client: Client, path: str, items: Iterable[Json]) -> None:
+    waiting = iter(items)
+
+    async def read() -> None:
+        for item in waiting:
+            item |= await client.call("GET", f"{path}/{item['id']}")
+
+    await asyncio.gather(*(read() for _ in range(_READERS)))
