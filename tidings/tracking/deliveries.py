@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 from uuid import UUID
 
@@ -71,7 +71,8 @@ class DeliveryDetail(DeliveryView):
 
 
 class DeliveryFilter(Model):
-    event_id: Id | None = None
+    # That of a schedule's event can be longer than any that a user may choose.
+    event_id: Id | str | None = None
     recipient: Id | None = None
     address: str | None = None
     rule: str | None = None
@@ -183,12 +184,12 @@ def conditions(wanted: DeliveryFilter, region: str) -> tuple[str, dict[str, Any]
         clauses.append("d.status = :status")
     if wanted.reason:
         clauses.append(f"{REASON} = :reason")
-    # An id holds its time to the millisecond, so a bound inside one keeps all of it.
+    # An id starts with its time, to the millisecond.
     if wanted.since:
         params["since"] = first_id_at(wanted.since)
         clauses.append("d.id >= :since")
     if wanted.until:
-        params["until"] = first_id_at(wanted.until + timedelta(microseconds=999))
+        params["until"] = first_id_at(wanted.until)
         clauses.append("d.id < :until")
     return " AND ".join(clauses) or "true", params
 

@@ -10,6 +10,7 @@ from pydantic import Field
 from sqlalchemy import Row, text
 
 from tidings.config.runtime import Runtime
+from tidings.db.database import Transaction
 from tidings.model.delivery import Status
 from tidings.model.errors import NotFound
 from tidings.model.fields import suggest
@@ -60,14 +61,7 @@ async def explain(runtime: Runtime, id: str, source: str | None = None) -> Expla
     """`id` is an event's or a delivery's."""
     holds = await Holds.load(runtime)
     async with runtime.db.read() as tx:
-        try:
-            seq, delivery_id = await events.find(tx, id, source), None
-        except NotFound:
-            seq = None
-            with suppress(ValueError):
-                seq = await tx.value(_EVENT_OF, id=(delivery_id := UUID(id.strip())))
-            if seq is None:
-                raise NotFound(f"There is no event or delivery {id!r}.") from None
+        seq, delivery_id = await _find(tx, id, source)
         if delivery_id is None:
             event = await events.detail(tx, holds, seq)
             made = await deliveries.details_of(tx, holds, seq, SHOWN)
@@ -89,6 +83,16 @@ async def explain(runtime: Runtime, id: str, source: str | None = None) -> Expla
         summary=_summary(event, runtime.config.rules),
         timeline=sorted(moments, key=lambda each: each.at),
     )
+
+
+async def _find(tx: Transaction, id: str, source: str | None) -> tuple[int, UUID | None]:
+    with suppress(NotFound):
+        return await events.find(tx, id, source), None
+    with suppress(ValueError):
+        delivery_id = UUID(id.strip())
+        if seq := await tx.value(_EVENT_OF, id=delivery_id):
+            return seq, delivery_id
+    raise NotFound(f"There is no event or delivery {id!r}.")
 
 
 def _of_delivery(delivery: DeliveryDetail, accepted: Moment, now: datetime) -> Explanation:

@@ -26,7 +26,7 @@ class Page(View, Generic[T]):
     next: str | None = Field(description="The `cursor` of the next page, if there is one.")
 
     @classmethod
-    def model_parametrized_name(cls, params: tuple[type[Any], ...]) -> str:
+    def model_parametrized_name(cls, params: tuple[Any, ...]) -> str:
         return f"{params[0].__name__}Page"
 
 

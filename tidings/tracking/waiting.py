@@ -84,7 +84,7 @@ class Standing:
         # Name what is likely to end first.
         order = (Reason.RATE_LIMITED, Reason.PROVIDER_UNAVAILABLE, Reason.PAUSED)
         reason = min((hold.reason for hold in holds), key=order.index, default=None)
-        return reason and Hold(reason, " ".join(hold.detail for hold in holds))
+        return Hold(reason, " ".join(hold.detail for hold in holds)) if reason else None
 
     def of_provider(self, name: str) -> Hold | None:
         state = self.states.get(name, ProviderState())

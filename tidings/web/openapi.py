@@ -36,7 +36,8 @@ def describe(app: FastAPI) -> dict[str, Any]:
         servers=app.servers,
     )
     schemas = document.setdefault("components", {}).setdefault("schemas", {})
-    for model in (Problem, *_BODIES.values()):
+    models: list[type[BaseModel]] = [Problem, *_BODIES.values()]
+    for model in models:
         schema = model.model_json_schema(ref_template=_REFERENCE)
         for name, each in {**schema.pop("$defs", {}), model.__name__: schema}.items():
             schemas.setdefault(name, each)

@@ -32,9 +32,7 @@ _READING: dict[str, Any] = {
     "response_model_exclude_unset": True,
     "responses": problems(404),
 }
-_WRITING = _READING | {"dependencies": [EMIT_AND_READ]}
-# Preferences are answered as they are stored, so the model only describes them.
-_AS_STORED: dict[str, Any] = {"response_model": None}
+_WRITING: dict[str, Any] = _READING | {"dependencies": [EMIT_AND_READ]}
 
 
 class RecipientIn(Profile):
@@ -76,7 +74,11 @@ class DeviceRef(Model):
 
 _GivenProfile = Annotated[RecipientIn, json_body(RecipientIn)]
 _GivenPreferences = Annotated[dict[str, Any], json_body(RecipientPreferences, raw=True)]
-_AS_STORED["responses"] = {200: {"model": RecipientPreferences}, **problems(404)}
+# Preferences are answered as they are stored, so the model only describes them.
+_AS_STORED: dict[str, Any] = {
+    "response_model": None,
+    "responses": {200: {"model": RecipientPreferences}, **problems(404)},
+}
 
 
 @router.get("/recipients", **_READING)

@@ -13,7 +13,7 @@ from tidings.tracking.paging import Page
 from tidings.tracking.status import ChannelStatus, ProviderStatus, SystemStatus
 from tidings.tracking.trial import Trial
 from tidings.web.problems import problems
-from tidings.web.routes.events import Source
+from tidings.web.routes.events import EventId, Source
 from tidings.web.routing import ADMIN, READ, Live, PathId, api_router, json_body
 
 router = api_router("status")
@@ -31,7 +31,7 @@ async def get_status(runtime: Live) -> SystemStatus:
 
 
 @router.get("/explain/{id}", dependencies=[READ], responses=problems(404, 409))
-async def explain(id: PathId, runtime: Live, source: Source = None) -> Explanation:
+async def explain(id: EventId, runtime: Live, source: Source = None) -> Explanation:
     """What happened to the event or delivery with this id, and why."""
     return await explanations.explain(runtime, id, source)
 

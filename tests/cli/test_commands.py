@@ -1,0 +1,173 @@
+import asyncio
+import io
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from tidings.cli.main import main
+from tidings.dev.server import free_port
+
+
+@pytest.fixture
+def tidings(monkeypatch, capsys, tmp_path):
+    """Runs a command in an empty folder, and insists on its exit code."""
+    monkeypatch.chdir(tmp_path)
+    for name in [name for name in os.environ if name.startswith("TIDINGS_")]:
+        monkeypatch.delenv(name)
+
+    def invoke():
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        return stopped.value.code
+
+    async def run(*arguments, code=0, stdin=b""):
+        monkeypatch.setattr(sys, "argv", ["tidings", *map(str, arguments)])
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
+        capsys.readouterr()
+        ended = await asyncio.to_thread(invoke)
+        out, err = capsys.readouterr()
+        assert ended == code, out + err
+        return SimpleNamespace(out=out, err=err, json=lambda: json.loads(out))
+
+    return run
+
+
+@pytest.fixture
+def dev(pipeline, tidings, tmp_path):
+    """A pipeline that commands find as they find `tidings dev`."""
+    (tmp_path / ".tidings").mkdir()
+    variables = f"TIDINGS_URL={pipeline.url}\nTIDINGS_API_KEY={pipeline.key}\n"
+    (tmp_path / ".tidings/env").write_text(variables)
+    return pipeline
+
+
+def test_help_loads_no_server_code():
+    check = "import sys, tidings.cli.main; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", check], text=True).split()
+    assert not {"sqlalchemy", "fastapi", "pydantic", "httpx", "jinja2"} & set(loaded)
+
+
+async def test_a_mistake_is_one_line_that_names_the_fix(tidings, monkeypatch):
+    async def says(words, *arguments):
+        [line] = (await tidings(*arguments, code=1)).err.splitlines()
+        assert words in line
+        assert "hunter2" not in line
+
+    await says("TIDINGS_URL", "status")
+    await says("TIDINGS_DATABASE_URL", "migrate")
+    await says("api, scheduler, worker", "serve", "--role", "api,wroker")
+    await says("--rollback", "apply")
+    await says("--data", "emit", "ping", "--to", "ada", "--data", "{a: 1}")
+    await says("cannot read it", "emit", "absent.json")
+    await says("--all", "dead", "replay")
+    port = free_port()
+    monkeypatch.setenv("TIDINGS_URL", f"http://me:hunter2@127.0.0.1:{port}")
+    await says("TIDINGS_API_KEY", "status")
+    monkeypatch.setenv("TIDINGS_API_KEY", "key")
+    await says("No answer", "status")
+    monkeypatch.setenv("TIDINGS_DATABASE_URL", f"postgres://me:hunter2@127.0.0.1:{port}/x")
+    await says("Cannot reach PostgreSQL", "keys", "list")
+
+
+async def test_keys_are_created_listed_and_revoked(tidings, database_url, monkeypatch):
+    monkeypatch.setenv("TIDINGS_DATABASE_URL", database_url)
+    assert "tidings migrate" in (await tidings("keys", "list", code=1)).err
+    await tidings("migrate")
+    [secret] = (await tidings("keys", "create", "shop", "--scope", "Emit, admin")).out.split()
+    assert secret not in (await tidings("keys", "list")).out
+    await tidings("keys", "revoke", "nothing", code=1)
+    await tidings("keys", "revoke", secret)
+    [key] = (await tidings("keys", "list", "--json")).json()["items"]
+    assert (key["name"], key["scopes"], bool(key["revoked_at"])) == (
+        "shop",
+        ["admin", "emit"],
+        True,
+    )
+
+
+async def test_apply_shows_changes_and_mistakes_and_rolls_back(tidings, dev, tmp_path):
+    [text] = dev.config_files(templates={"ping": {"title": "Other"}}).values()
+    (tmp_path / "a.json").write_text(text)
+    assert "version 1 stays live" in (await tidings("apply", ".", "--dry-run")).out
+    out = (await tidings("apply", ".")).out
+    assert out.endswith("changed  templates.ping (title)\nVersion 2 is live.\n")
+    (tmp_path / "b.yaml").write_text("defaults:\n  timezon: UTC\n")
+    assert "error: b.yaml:2" in (await tidings("apply", ".", code=1)).err
+    assert (await tidings("apply", "--rollback", 1, "--json")).json()["version"] == 3
+
+
+async def test_emit_takes_options_files_and_stdin_and_explain_tells_the_story(
+    tidings, dev, tmp_path, monkeypatch
+):
+    id = "[red]a/b\x1b[2J"
+    emitted = await tidings("emit", "ping", "--to", "ada", "--id", id, "--data", "{}", "--wait")
+    assert emitted.out == "accepted [red]a/b?[2J\ndone: 1 delivered\n"
+    story = (await tidings("explain", id)).out
+    assert "Accepted ping [red]a/b?[2J for ada." in story
+    assert "Delivered." in story
+
+    event = {"id": "é", "type": "ping", "to": "ada"}
+    (tmp_path / "event.json").write_text(json.dumps(event, ensure_ascii=False), "utf-16")
+    assert (await tidings("emit", "event.json", "--json")).json()["status"] == "accepted"
+    piped = await tidings("emit", stdin=json.dumps([event, {"to": "ada"}]).encode(), code=1)
+    assert piped.out == "duplicate é\ninvalid number 2: type: this field is required\n"
+
+    monkeypatch.setenv("TIDINGS_URL", f"http://127.0.0.1:{free_port()}")
+    assert "TIDINGS_API_KEY" in (await tidings("status", code=1)).err
+
+
+async def test_an_operator_sees_trouble_pauses_tests_and_replays(tidings, dev):
+    await dev.apply(templates={"ping": {"body": "{{ data.absent }}"}})
+    await tidings("emit", "ping", "--to", "ada", "--to", "bob", "--wait", code=1)
+    assert "template_error" in (await tidings("status")).out
+    listed = (await tidings("dead", "list", "--limit", 1, "--json")).json()
+    [one], more = listed["items"], listed["more"]
+    assert more
+    assert one["id"] in (await tidings("dead", "list", "--rule", "ping")).out
+
+    await dev.apply()
+    await tidings("channels", "pause", "webhook")
+    await tidings("providers", "pause", "hooks")
+    assert "did you mean 'hooks'" in (await tidings("providers", "pause", "hook", code=1)).err
+    assert "paused" in (await tidings("providers", "list")).out
+    assert (await tidings("dead", "replay", "x", one["id"], code=1)).out == "Replayed 1 delivery.\n"
+    assert (await tidings("dead", "replay", "--all", "--json")).json()["retried"] == 1
+    assert "has paused the webhook channel" in (await tidings("status")).out
+    await tidings("providers", "resume", "hooks")
+    await tidings("channels", "resume", "webhook")
+    await dev.wait_for(2, status="delivered")
+
+    assert "accepted" in (await tidings("providers", "test", "hooks")).out
+    assert dev.hooks.received[-1].title == "A test from Tidings"
+    dev.hooks.fail("server_error")
+    assert "unavailable" in (await tidings("providers", "test", "hooks", code=1)).out
+
+
+async def test_the_manuals_examples_run(tidings, dev):
+    def examples(page, start):
+        text = (Path(__file__).parents[2] / "docs" / page).read_text()
+        blocks = "".join(re.findall(r"```sh\n(.*?)```", text, re.DOTALL)).replace("\\\n", "")
+        blocks = blocks.replace("$TIDINGS_URL", dev.url).replace("$TIDINGS_API_KEY", dev.key)
+        found = [shlex.split(each) for each in re.split(f"(?m)^{start} ", blocks)[1:]]
+        assert found
+        return found
+
+    await dev.apply(
+        rules={"order-shipped": {"event": "order.shipped", "steps": [{"send": "inbox"}]}}
+    )
+    for words in examples("api.md", "curl -s"):
+        [url] = [word for word in words if word.startswith(dev.url)]
+        words.remove(url)
+        options = dict(zip(words[::2], words[1::2], strict=True))
+        method = options.get("-X", "POST" if "-d" in options else "GET")
+        answer = await dev.http.request(method, url, content=options.get("-d"))
+        assert answer.is_success, answer.text
+    for words in examples("commands.md", "tidings"):
+        await tidings(*words)
