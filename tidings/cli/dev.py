@@ -1,6 +1,7 @@
 """The `dev` command."""
 
 import asyncio
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -51,13 +52,14 @@ def dev(
         services_only=services_only,
     )
     try:
-        run(options, _serve)
+        run(options, partial(_serve, example=config is None))
     except TidingsError as error:
         typer.echo(error, err=True)
         raise typer.Exit(1) from None
 
 
-async def _serve(settings: "Settings", port: int, stop: asyncio.Event) -> None:
+async def _serve(settings: "Settings", port: int, stop: asyncio.Event, *, example: bool) -> None:
     from tidings.cli.process import serve
+    from tidings.web.pages import shop
 
-    await serve(settings, port, stop)
+    await serve(settings, port, stop, [shop.router] if example else [])

@@ -7,7 +7,7 @@ import uvicorn
 
 from tidings.model.errors import TidingsError
 
-# Requests in flight get this long to finish. Event streams never do, and are then cut.
+# Requests in flight get this long to finish.
 _GRACE = 3
 
 

@@ -3,9 +3,10 @@
 import asyncio
 import gc
 import signal
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from contextlib import AsyncExitStack
 from enum import StrEnum
+from typing import TYPE_CHECKING
 
 import uvloop
 from sqlalchemy import text
@@ -23,6 +24,9 @@ from tidings.scheduler.loops import Loops
 from tidings.store import activity
 from tidings.telemetry import logs
 from tidings.telemetry.logs import log
+
+if TYPE_CHECKING:
+    from fastapi import APIRouter
 
 _PING = text("SELECT 1")
 
@@ -57,9 +61,11 @@ def run(
     uvloop.run(main())
 
 
-async def serve(settings: Settings, port: int, stop: asyncio.Event) -> None:
+async def serve(
+    settings: Settings, port: int, stop: asyncio.Event, routers: "Sequence[APIRouter]" = ()
+) -> None:
     """Every role, on loopback, until `stop` is set."""
-    async with Process(settings, port=port):
+    async with Process(settings, port=port, routers=routers):
         await stop.wait()
 
 
@@ -75,7 +81,9 @@ class Process:
         channels: Collection[str] | None = None,
         host: str = "127.0.0.1",
         port: int = 8000,
+        routers: "Sequence[APIRouter]" = (),
     ) -> None:
+        self._routers = routers
         self._settings = settings
         self._roles = sorted(set(map(Role, roles)))
         self._channels = set(map(Channel, channels or Channel))
@@ -152,8 +160,12 @@ class Process:
 
                 source = ExchangeConsumer(self.runtime, intake)
                 self._loops().start("exchange", source.step, wait=source.wait, last=source.close)
-        await self._listener.start(create_app(self.runtime, intake, self.troubles))
+        streams = self._loops()
+        app = create_app(self.runtime, intake, self.troubles, streams, self._routers)
+        await self._listener.start(app)
         self._stack.push_async_callback(self._listener.stop)
+        # First, or the listener would wait for event streams that never finish.
+        self._stack.push_async_callback(streams.stop)
 
     def _loops(self) -> Loops:
         loops = Loops()

@@ -131,7 +131,8 @@ class _Run:
         await apply(self._files)
         await await_health(api, "/readyz")
         url = self._variables["TIDINGS_URL"]
-        self._announce({"API": url, "Console": f"{url}/console"})
+        shop = {} if self._options.config else {"Shop": f"{url}/shop"}
+        self._announce({**shop, "API": url, "Console": f"{url}/console"})
         curl = demo.curl_line(self._variables, example=self._options.config is None)
         print(f"Send an event:\n\n  {curl}\n", flush=True)
         if self._options.config:

@@ -1,18 +1,29 @@
-"""Putting items into inboxes."""
+"""Inboxes. Every change to an item takes the inbox's next position, so readers can resume."""
 
 from collections import Counter
 from collections.abc import Sequence
+from enum import StrEnum
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from sqlalchemy import text
+from sqlalchemy import Row, text
 
 from tidings.db.arrays import Arrays
-from tidings.db.database import Transaction
+from tidings.db.database import Database, Transaction
 from tidings.store.tables import recipients as tables
 
 # Signalled with the recipient's id when an inbox changes.
 CHANGED = "inbox"
+# Beyond every position.
+TOP = 2**63 - 1
+
+
+class Mark(StrEnum):
+    """Reading or archiving an item implies seeing it."""
+
+    SEEN = "seen"
+    READ = "read"
+    ARCHIVED = "archived"
 
 
 class Item(NamedTuple):
@@ -21,6 +32,14 @@ class Item(NamedTuple):
     category: str
     content: dict[str, Any] | None
     sealed: bytes | None
+
+
+class Snapshot(NamedTuple):
+    """An inbox at one instant, with some of its items."""
+
+    position: int
+    unread: int
+    items: list[Row[Any]]
 
 
 _COUNTS = Arrays(tables.inboxes, "recipient position")
@@ -32,6 +51,50 @@ _ITEMS = Arrays(tables.inbox_items, " ".join((*Item._fields, "position")))
 _ADD = text(f"""
     INSERT INTO inbox_items (created_at, changed, {_ITEMS.names})
     SELECT :now, position, * FROM {_ITEMS} ON CONFLICT (delivery_id) DO NOTHING""")
+
+_CURSORS = """unnest(CAST(:recipients AS text[]), CAST(:cursors AS bigint[]))
+    WITH ORDINALITY AS given(recipient, cursor, number)"""
+_POSITION = "coalesce((SELECT position FROM inboxes WHERE recipient = given.recipient), 0)"
+_MOVED = text(f"SELECT number - 1 FROM {_CURSORS} WHERE {_POSITION} <> cursor")
+# One statement, so that the position, the count and the items agree.
+_SNAPSHOTS = f"""
+    WITH head AS MATERIALIZED (
+        SELECT given.*, {_POSITION} AS at, (SELECT count(*) FROM inbox_items
+            WHERE recipient = given.recipient AND read_at IS NULL AND archived_at IS NULL) AS unread
+        FROM {_CURSORS})
+    SELECT number, at, unread, item.* FROM head LEFT JOIN LATERAL (
+        SELECT delivery_id, position, changed, category, content, sealed, created_at, seen_at,
+            read_at, archived_at
+        FROM inbox_items WHERE recipient = head.recipient AND {{which}}
+        ORDER BY {{order}} LIMIT :limit) AS item ON true
+    ORDER BY number, {{order}}"""
+_CHANGES = text(_SNAPSHOTS.format(which="changed > cursor", order="changed"))
+_PAGE = text(
+    _SNAPSHOTS.format(
+        which="position < cursor AND (archived_at IS NOT NULL) = :archived", order="position DESC"
+    )
+)
+_AMONG = {
+    mark: text(f"""
+        SELECT delivery_id FROM inbox_items WHERE delivery_id = ANY(CAST(:ids AS uuid[]))
+        AND recipient = :recipient AND {mark}_at IS NULL ORDER BY position""")
+    for mark in Mark
+}
+_BELOW = {
+    mark: text(f"""
+        SELECT delivery_id, position FROM inbox_items WHERE recipient = :recipient
+        AND position < :below AND {mark}_at IS NULL AND archived_at IS NULL
+        ORDER BY position DESC LIMIT :limit""")
+    for mark in Mark
+}
+_MARK = {
+    mark: text(f"""
+        UPDATE inbox_items SET changed = :before + number,
+            {", ".join(f"{m}_at = coalesce({m}_at, :now)" for m in sorted({Mark.SEEN, mark}))}
+        FROM unnest(CAST(:ids AS uuid[])) WITH ORDINALITY AS given(id, number)
+        WHERE delivery_id = given.id""")
+    for mark in Mark
+}
 
 
 async def advance(tx: Transaction, counts: Counter[str]) -> dict[str, int]:
@@ -51,3 +114,56 @@ async def add(tx: Transaction, items: Sequence[Item]) -> None:
         positions[item.recipient] += 1
         rows.append((*item, positions[item.recipient]))
     await tx.execute(_ADD, now=tx.now, **_ITEMS.rows(rows))
+
+
+async def unmarked_among(
+    tx: Transaction, recipient: str, mark: Mark, ids: Sequence[UUID]
+) -> list[UUID]:
+    """Those of the ids that are this recipient's and lack the mark."""
+    return [id for (id,) in await tx.rows(_AMONG[mark], recipient=recipient, ids=list(ids))]
+
+
+async def unmarked_below(
+    db: Database, recipient: str, mark: Mark, below: int, limit: int
+) -> Sequence[Row[Any]]:
+    """Ids and positions, newest first."""
+    return await db.ask(_BELOW[mark], recipient=recipient, below=below, limit=limit)
+
+
+async def mark(tx: Transaction, recipient: str, mark: Mark, ids: Sequence[UUID]) -> None:
+    if ids:
+        before = (await advance(tx, Counter({recipient: len(ids)})))[recipient]
+        await tx.execute(_MARK[mark], ids=list(ids), before=before, now=tx.now)
+
+
+async def page(
+    db: Database, recipient: str, below: int = TOP, limit: int = 0, *, archived: bool = False
+) -> Snapshot:
+    """Newest first."""
+    rows = await db.ask(_PAGE, **_cursors([(recipient, below)]), limit=limit, archived=archived)
+    return _snapshots(rows)[0]
+
+
+async def changes(db: Database, cursors: Sequence[tuple[str, int]], limit: int) -> list[Snapshot]:
+    """For each recipient and position: the first `limit` items that have changed since."""
+    return _snapshots(await db.ask(_CHANGES, **_cursors(cursors), limit=limit))
+
+
+async def moved(db: Database, cursors: Sequence[tuple[str, int]]) -> list[int]:
+    """The indexes of the recipients whose inboxes are no longer at those positions."""
+    return [index for (index,) in await db.ask(_MOVED, **_cursors(cursors))]
+
+
+def _cursors(cursors: Sequence[tuple[str, int]]) -> dict[str, Any]:
+    return dict(zip(("recipients", "cursors"), zip(*cursors, strict=True), strict=True))
+
+
+def _snapshots(rows: Sequence[Row[Any]]) -> list[Snapshot]:
+    found: list[Snapshot] = []
+    for row in rows:
+        number, position, unread, id = row[:4]
+        if number > len(found):
+            found.append(Snapshot(position, unread, []))
+        if id:
+            found[-1].items.append(row)
+    return found

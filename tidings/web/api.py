@@ -1,10 +1,11 @@
 """The api role's routes, behind one front that guards the URL and serves the hot path."""
 
+from collections.abc import Sequence
 from functools import cache, partial
 from importlib.metadata import version
 from urllib.parse import unquote, unquote_to_bytes
 
-from fastapi import Depends, FastAPI, Request, Response
+from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.routing import Match
@@ -23,9 +24,9 @@ from tidings.web.routes import routers
 _METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
 
 
-def create_api(runtime: Runtime, intake: Intake) -> ASGIApp:
+def create_api(runtime: Runtime, intake: Intake, extra: Sequence[APIRouter] = ()) -> ASGIApp:
     keys = Keys(runtime.db)
-    routed = _routed(runtime, intake, keys)
+    routed = _routed(runtime, intake, keys, extra)
     emitting = Emitting(intake, keys)
     hot = {b"/v1/events": emitting.one, b"/v1/events/batch": emitting.batch}
 
@@ -46,7 +47,7 @@ def create_api(runtime: Runtime, intake: Intake) -> ASGIApp:
     return front
 
 
-def _routed(runtime: Runtime, intake: Intake, keys: Keys) -> FastAPI:
+def _routed(runtime: Runtime, intake: Intake, keys: Keys, extra: Sequence[APIRouter]) -> FastAPI:
     app = FastAPI(
         title="Tidings",
         version=version("tidings"),
@@ -62,7 +63,7 @@ def _routed(runtime: Runtime, intake: Intake, keys: Keys) -> FastAPI:
         ),
     )
     app.state.runtime, app.state.intake, app.state.keys = runtime, intake, keys
-    for router in routers():
+    for router in (*routers(), *extra):
         app.include_router(router)
     app.openapi = cache(partial(openapi.describe, app))  # type: ignore[method-assign]
     return app

@@ -1,21 +1,35 @@
 """The ASGI application of one process."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from starlette.types import ASGIApp
 
 from tidings.config.runtime import Runtime
+from tidings.scheduler.loops import Loops
 from tidings.web.health import Ready, with_health
 
 if TYPE_CHECKING:
+    from fastapi import APIRouter
+
     from tidings.ingest.intake import Intake
 
 
-def create_app(runtime: Runtime, intake: "Intake | None", ready: Ready) -> ASGIApp:
-    """Without an `intake`, only health checks and metrics are served."""
+def create_app(
+    runtime: Runtime,
+    intake: "Intake | None",
+    ready: Ready,
+    loops: Loops,
+    extra: "Sequence[APIRouter]" = (),
+) -> ASGIApp:
+    """Without an `intake`, only health checks and metrics are served.
+
+    Stopping `loops` ends the event streams. `extra` routes are served beside the usual ones.
+    """
     if intake is None:
         return with_health(ready, None)
     # Schedulers and workers are spared FastAPI's memory and start-up time.
     from tidings.web.api import create_api
+    from tidings.web.inbox.front import with_inbox
 
-    return with_health(ready, create_api(runtime, intake))
+    return with_health(ready, with_inbox(runtime, loops, create_api(runtime, intake, extra)))

@@ -19,6 +19,8 @@ _SUBJECTS = (
     "suppressions",
     "short_links",
     "static",
+    "inbox",
+    "hosted",
 )
 
 

@@ -1,0 +1,182 @@
+"""Every open event stream of a process, fed by one loop.
+
+A stream is only a cursor. Nothing is fetched for it while its last write is unsent, so a slow
+reader has no queue, and a reconnect to any process reads on from the same rows.
+"""
+
+import asyncio
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from pydantic_core import to_json
+from starlette.types import Receive, Send
+
+from tidings.config.runtime import Runtime
+from tidings.store import inbox
+from tidings.store.inbox import Snapshot
+from tidings.tracking.inbox import shown
+
+# Seconds between polls for changes whose signal was lost.
+POLL = 1.0
+# Seconds for which a reader may leave a write untaken.
+PATIENCE = 15.0
+# Seconds of silence before a comment, which keeps proxies from closing the connection.
+HEARTBEAT = 20.0
+_STREAMS_AT_ONCE = 500
+_ITEMS_AT_ONCE = 50
+
+
+@dataclass(slots=True, eq=False)
+class Stream:
+    recipient: str
+    expires: int
+    cursor: int
+    send: Send
+    # Whether the reader has had the unread count that goes with `cursor`.
+    counted: bool = False
+    writing: asyncio.Task[None] | None = None
+    written_at: float = field(default_factory=time.monotonic)
+    # Whether to look again after the write under way.
+    behind: bool = False
+    ended: bool = False
+
+
+class Streams:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._open: dict[str, set[Stream]] = {}
+        # In order of arrival, so that a busy inbox starves no other.
+        self._due: dict[Stream, None] = {}
+        self._woken = asyncio.Event()
+        self._poll_at = 0.0
+        self._closed = False
+        runtime.db.signals.subscribe(inbox.CHANGED, self._changed)
+
+    async def serve(self, stream: Stream, receive: Receive) -> None:
+        """Returns when the reader has left, or the stream has been ended or dropped."""
+        siblings = self._open.setdefault(stream.recipient, set())
+        siblings.add(stream)
+        try:
+            if self._closed:
+                self._end(stream)
+            self._wake(stream)
+            while (await receive())["type"] != "http.disconnect":
+                pass
+        finally:
+            stream.ended = True
+            if stream.writing:
+                stream.writing.cancel()
+            self._due.pop(stream, None)
+            siblings.remove(stream)
+            if not siblings:
+                del self._open[stream.recipient]
+
+    async def wait(self) -> None:
+        if not self._due:
+            self._woken.clear()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(self._poll_at - time.monotonic()):
+                    await self._woken.wait()
+
+    async def step(self) -> None:
+        if time.monotonic() >= self._poll_at:
+            self._poll_at = time.monotonic() + POLL
+            await self._poll()
+        batch: list[Stream] = []
+        for stream in list(self._due)[:_STREAMS_AT_ONCE]:
+            del self._due[stream]
+            if stream.writing:
+                stream.behind = True
+            elif not stream.ended:
+                batch.append(stream)
+        if not batch:
+            return
+        try:
+            snapshots = await inbox.changes(self._runtime.db, _cursors(batch), _ITEMS_AT_ONCE)
+        except Exception:
+            self._due |= dict.fromkeys(batch)
+            raise
+        now = self._runtime.db.clock.seconds()
+        for stream, snapshot in zip(batch, snapshots, strict=True):
+            if stream.expires <= now:
+                self._end(stream)
+            elif events := self._events(stream, snapshot):
+                self._write(stream, events)
+
+    async def close(self) -> None:
+        """Readers reconnect, to another process if there is one."""
+        self._closed = True
+        for stream in self._all():
+            self._end(stream)
+
+    def _all(self) -> list[Stream]:
+        return [stream for siblings in self._open.values() for stream in siblings]
+
+    def _changed(self, recipient: str, _value: float) -> None:
+        for stream in self._open.get(recipient, ()):
+            self._wake(stream)
+
+    def _wake(self, stream: Stream) -> None:
+        self._due[stream] = None
+        self._woken.set()
+
+    async def _poll(self) -> None:
+        streams, now, clock = self._all(), time.monotonic(), self._runtime.db.clock.seconds()
+        for stream in streams:
+            if stream.writing:
+                if now - stream.written_at > PATIENCE:
+                    _drop(stream)
+            elif stream.expires <= clock:
+                self._end(stream)
+            elif now - stream.written_at > HEARTBEAT:
+                self._write(stream, b":\n\n")
+        for index in await inbox.moved(self._runtime.db, _cursors(streams)) if streams else ():
+            self._wake(streams[index])
+
+    def _events(self, stream: Stream, snapshot: Snapshot) -> bytes:
+        position, unread, rows = snapshot
+        if position == stream.cursor and stream.counted:
+            return b""
+        events = [_event(b"item", row.changed, shown(self._runtime.keyring, row)) for row in rows]
+        if position < stream.cursor:
+            # The inbox was erased, or the database restored.
+            events.append(_event(b"reset", position, {}))
+        stream.behind = len(rows) == _ITEMS_AT_ONCE
+        stream.counted = not stream.behind
+        stream.cursor = rows[-1].changed if stream.behind else position
+        if stream.counted:
+            events.append(_event(b"unread", position, {"unread": unread}))
+        return b"".join(events)
+
+    def _end(self, stream: Stream) -> None:
+        if stream.writing:
+            _drop(stream)
+        else:
+            self._write(stream, b"", last=True)
+
+    def _write(self, stream: Stream, body: bytes, *, last: bool = False) -> None:
+        async def write() -> None:
+            await stream.send({"type": "http.response.body", "body": body, "more_body": not last})
+            stream.writing = None
+            if stream.behind:
+                stream.behind = False
+                self._wake(stream)
+
+        if not stream.ended:
+            stream.ended, stream.written_at = last, time.monotonic()
+            stream.writing = asyncio.create_task(write())
+
+
+def _cursors(streams: list[Stream]) -> list[tuple[str, int]]:
+    return [(stream.recipient, stream.cursor) for stream in streams]
+
+
+def _event(name: bytes, id: int, data: object) -> bytes:
+    return b"event: %s\nid: %d\ndata: %s\n\n" % (name, id, to_json(data))
+
+
+def _drop(stream: Stream) -> None:
+    """ASGI can only close a connection politely, which waits for ever for a stuck reader."""
+    stream.ended = True
+    stream.send.__self__.transport.abort()  # type: ignore[attr-defined]

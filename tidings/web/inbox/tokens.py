@@ -1,0 +1,48 @@
+"""Recipient tokens: short-lived, and good for one recipient's own data."""
+
+from datetime import UTC, datetime
+from math import ceil
+from typing import NamedTuple
+
+from pydantic import BaseModel
+
+from tidings.config.runtime import Runtime
+from tidings.web.problems import Refusal
+
+_PURPOSE = "recipient"
+_CHALLENGE = {"WWW-Authenticate": "Bearer"}
+
+
+class RecipientToken(BaseModel):
+    token: str
+    expires_at: datetime
+
+
+class Bearer(NamedTuple):
+    recipient: str
+    # In seconds, on the database's clock.
+    expires: int
+
+
+def issue(runtime: Runtime, recipient: str) -> RecipientToken:
+    expires = ceil(runtime.db.clock.seconds() + runtime.config.inbox.token_ttl.total_seconds())
+    return RecipientToken(
+        token=runtime.keyring.token(_PURPOSE, [recipient, expires]),
+        expires_at=datetime.fromtimestamp(expires, UTC),
+    )
+
+
+def authorize(runtime: Runtime, authorization: str) -> Bearer:
+    """Whose token an `Authorization` header holds; else 401."""
+    scheme, _, token = authorization.strip().partition(" ")
+    claims = runtime.keyring.claims(_PURPOSE, token.strip()) if scheme.lower() == "bearer" else None
+    if not claims:
+        detail = (
+            "Send a recipient token, not an API key, as `Authorization: Bearer TOKEN`. "
+            "POST /v1/recipients/{id}/token makes one."
+        )
+        raise Refusal(401, detail, _CHALLENGE)
+    bearer = Bearer(*claims)
+    if bearer.expires <= runtime.db.clock.seconds():
+        raise Refusal(401, "This token has expired; ask for a new one.", _CHALLENGE)
+    return bearer

@@ -1,0 +1,141 @@
+"""The preference page's form. Only what the person changed is saved.
+
+The form carries the values that it was shown with. So a page left open undoes no later
+unsubscribe, and settings that it has no field for stay as they are.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from tidings.model.delivery import Channel
+from tidings.model.errors import FieldError, Invalid
+from tidings.model.preferences import QuietWindow
+from tidings.model.times import format_instant, format_wall_time, parse_wall_time, parse_zone_name
+from tidings.rules.ruleset import RuleSet
+from tidings.tracking.choices import Choices, category_patch
+
+# By field name. A ticked box is "on", and one that is not is "".
+Values = Mapping[str, str]
+
+CHANNEL_NAMES = {
+    Channel.EMAIL: "Email",
+    Channel.SMS: "Text",
+    Channel.PUSH: "Push",
+    Channel.CHAT: "Chat",
+    Channel.INBOX: "In-app",
+    Channel.WEBHOOK: "Webhook",
+}
+PAUSES = {
+    "1h": ("Pause for 1 hour", timedelta(hours=1)),
+    "1d": ("Pause for 1 day", timedelta(days=1)),
+    "7d": ("Pause for 1 week", timedelta(days=7)),
+    "30d": ("Pause for 30 days", timedelta(days=30)),
+}
+_SUGGESTED = QuietWindow.model_validate({"start": "22:00", "end": "08:00"})
+
+
+@cache
+def usual_zones() -> frozenset[str]:
+    """Each country's zones, without the historical aliases."""
+    table = files("tzdata.zoneinfo").joinpath("zone.tab").read_text(encoding="utf-8")
+    return frozenset({"UTC", *(row.split("\t")[2] for row in table.splitlines() if row[0] != "#")})
+
+
+@dataclass(frozen=True, slots=True)
+class PreferenceForm:
+    rules: RuleSet
+    choices: Choices
+
+    @property
+    def channels(self) -> list[Channel]:
+        """Those that can be turned off altogether."""
+        optional = [each.wanted for each in self.choices.offers if not each.category.mandatory]
+        return [channel for channel in CHANNEL_NAMES if any(channel in w for w in optional)]
+
+    @property
+    def windows(self) -> tuple[QuietWindow, ...]:
+        return self._in_force() or (_SUGGESTED,)
+
+    def _in_force(self) -> tuple[QuietWindow, ...]:
+        own = self.choices.recipient.preferences.quiet_hours
+        return (self.rules.defaults.quiet_hours or ()) if own is None else own
+
+    def values(self) -> dict[str, str]:
+        recipient = self.choices.recipient
+        ticks = {
+            f"category:{offer.name}:{channel}": wanted
+            for offer in self.choices.offers
+            if not offer.category.mandatory
+            for channel, wanted in offer.wanted.items()
+        }
+        for channel in self.channels:
+            ticks[f"channel:{channel}"] = recipient.preferences.channels.get(channel, True)
+        texts = {"timezone": self.rules.zone_of(recipient).key, "pause": ""}
+        for index, window in enumerate(self.windows):
+            ticks[f"quiet:{index}"] = bool(self._in_force())
+            texts[f"quiet:{index}:start"] = format_wall_time(window.start)
+            texts[f"quiet:{index}:end"] = format_wall_time(window.end)
+        return {name: "on" if ticked else "" for name, ticked in ticks.items()} | texts
+
+    def read(
+        self, shown: Values, posted: Values, now: datetime
+    ) -> tuple[dict[str, Any], str | None]:
+        """A merge patch for the preferences, and the new time zone if any; or `Invalid`."""
+        changed = {name: posted.get(name, "") for name in shown}
+        changed = {name: value for name, value in changed.items() if value != shown[name]}
+        patch = self._ticks(changed)
+        if any(name.startswith("quiet:") for name in changed):
+            patch |= self._quiet_hours({**self.values(), **changed}, changed)
+        if pause := changed.get("pause"):
+            if pause not in (*PAUSES, "resume"):
+                raise Invalid.at("pause", "Choose one from the list.")
+            until = format_instant(now + PAUSES[pause][1]) if pause in PAUSES else None
+            patch["paused_until"] = until
+        try:
+            return patch, parse_zone_name(zone) if (zone := changed.get("timezone")) else None
+        except ValueError:
+            raise Invalid.at("timezone", "Choose a time zone from the list.") from None
+
+    def _ticks(self, changed: Values) -> dict[str, Any]:
+        def under(prefix: str) -> dict[Channel, bool]:
+            return {
+                c: bool(changed[f"{prefix}:{c}"]) for c in Channel if f"{prefix}:{c}" in changed
+            }
+
+        categories = {
+            offer.name: category_patch(self.choices.recipient, offer, changes)
+            for offer in self.choices.offers
+            if (changes := under(f"category:{offer.name}"))
+        }
+        patch = {"categories": categories, "channels": under("channel")}
+        return {name: part for name, part in patch.items() if part}
+
+    def _quiet_hours(self, values: Values, changed: Values) -> dict[str, Any]:
+        windows, errors = [], []
+        for index, window in enumerate(self.windows):
+            name = f"quiet:{index}"
+            if not values[name]:
+                if name not in changed and {f"{name}:start", f"{name}:end"} & changed.keys():
+                    errors.append(FieldError(name, "Tick the box to use these times."))
+                continue
+            times = {edge: values[f"{name}:{edge}"] for edge in ("start", "end")}
+            kept = window.model_dump(mode="json", exclude_unset=True, exclude_none=True)
+            try:
+                for each in times.values():
+                    parse_wall_time(each)
+            except ValueError:
+                errors.append(FieldError(name, "Enter both times, such as 22:00 and 08:00."))
+                continue
+            try:
+                QuietWindow.model_validate(kept | times)
+            except ValueError:
+                errors.append(FieldError(name, "Choose an end that differs from the start."))
+            windows.append(kept | times)
+        if errors:
+            raise Invalid(errors)
+        # One window stays an object, into which the application's own patches can merge.
+        return {"quiet_hours": windows[0] if len(windows) == 1 else windows}

@@ -1,0 +1,119 @@
+"""The pages that links in messages lead to. The token in the path is their only credential."""
+
+from collections.abc import Sequence
+from functools import partial
+from urllib.parse import parse_qsl
+
+from fastapi import Request, Response
+from fastapi.responses import RedirectResponse
+
+from tidings.config.runtime import Runtime
+from tidings.model.errors import FieldError, Invalid
+from tidings.model.links import Unsubscribe
+from tidings.model.recipient import Profile
+from tidings.store import recipients
+from tidings.tracking import choices, consent, profiles
+from tidings.web.asgi import headers_of
+from tidings.web.bodies import read_body
+from tidings.web.pages import error_page, page, root_of
+from tidings.web.pages.preference_form import (
+    CHANNEL_NAMES,
+    PAUSES,
+    PreferenceForm,
+    Values,
+    usual_zones,
+)
+from tidings.web.pages.rendering import HEADERS
+from tidings.web.pages.routing import broken_link, page_router
+from tidings.web.routing import Live
+
+router = page_router()
+
+_METHODS = ["GET", "HEAD", "POST"]
+_FORM = "preference form"
+
+
+@router.api_route("/unsubscribe/{token:path}", methods=_METHODS)
+async def unsubscribe_page(token: str, request: Request, runtime: Live) -> Response:
+    """Scanners follow links, so only POST acts. Mail providers' bodies differ, so none is read."""
+    if not (claim := runtime.links.read_unsubscribe(token.strip("/"))):
+        return broken_link(request)
+    if done := request.method == "POST":
+        await runtime.db.run(partial(consent.unsubscribe, claim=claim))
+    rules = runtime.config.rules
+    return page(
+        request,
+        "unsubscribe.html",
+        done=done,
+        title=choices.title_of(rules, claim.category),
+        mandatory=rules.category(claim.category).mandatory,
+        preferences_url=await _preferences_for(runtime, claim),
+    )
+
+
+async def _preferences_for(runtime: Runtime, claim: Unsubscribe) -> str | None:
+    """Only for the recipient's current address: an old one must not open their settings."""
+    if claim.recipient is None:
+        return None
+    found = await runtime.db.run(partial(recipients.load, ids=[claim.recipient]))
+    own = (a for each in found.values() for _, a in consent.addresses_of(each.profile))
+    current = claim.address_hash in map(runtime.keyring.address_hash, own)
+    return runtime.links.preferences(claim.recipient) if current else None
+
+
+@router.api_route("/preferences/{token:path}", methods=_METHODS)
+async def preference_page(token: str, request: Request, runtime: Live) -> Response:
+    if not (id := runtime.links.read_preferences(token.strip("/"))):
+        return broken_link(request)
+    if not (found := await choices.load(runtime, id)):
+        advice = "We no longer hold any details for you, so there are no settings to change."
+        return error_page(request, 404, "Nothing to manage", advice)
+    form = PreferenceForm(runtime.config.rules, found)
+    if request.method != "POST":
+        return _show(request, runtime, form, form.values(), {})
+    here = root_of(request) + runtime.links.preferences(id).removeprefix(runtime.links.public_url)
+    body = await read_body(request.receive, headers_of(request.scope))
+    posted = dict(parse_qsl(body.decode(errors="replace"), keep_blank_values=True))
+    owner, shown = runtime.keyring.claims(_FORM, posted.get("shown", "")) or (None, {})
+    if owner != id or request.headers.get("sec-fetch-site", "none") not in ("same-origin", "none"):
+        advice = "This form did not come from your settings page. Open it and try again."
+        return error_page(request, 403, "Nothing was changed", advice, ("Open settings", here))
+    try:
+        patch, zone = form.read(shown, posted, runtime.db.clock.now())
+    except Invalid as error:
+        typed = {name: posted.get(name, "") for name in shown}
+        return _show(request, runtime, form, form.values() | shown, typed, error.errors)
+    if patch:
+        await profiles.set_preferences(runtime, id, patch, merge=True)
+    if zone:
+        await profiles.set_profile(runtime, id, Profile(timezone=zone), merge=True)
+    return RedirectResponse(f"{here}?saved", 303, HEADERS)
+
+
+def _show(
+    request: Request,
+    runtime: Runtime,
+    form: PreferenceForm,
+    shown: Values,
+    typed: Values,
+    errors: Sequence[FieldError] = (),
+) -> Response:
+    recipient = form.choices.recipient
+    until = recipient.preferences.paused_until
+    if until:
+        pending = until > runtime.db.clock.now()
+        until = until.astimezone(form.rules.zone_of(recipient)) if pending else None
+    return page(
+        request,
+        "preferences.html",
+        status=422 if errors else 200,
+        form=form,
+        values={**shown, **typed},
+        shown=runtime.keyring.token(_FORM, [recipient.id, shown]),
+        errors={each.field: each.message for each in errors},
+        saved="saved" in request.query_params and not errors,
+        paused_until=until,
+        names=CHANNEL_NAMES,
+        pauses=PAUSES,
+        zones=sorted(usual_zones() | {shown["timezone"]}),
+    )

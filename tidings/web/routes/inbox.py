@@ -1,0 +1,114 @@
+"""What a recipient's own browser or app calls, and the token that lets it."""
+
+from typing import Annotated, Any, Self
+from uuid import UUID
+
+from fastapi import Depends, Header, Query, Request
+from fastapi.responses import StreamingResponse
+from fastapi.security import HTTPBearer
+from pydantic import BaseModel, Field, StrictBool, model_validator
+
+from tidings.model.errors import NotFound
+from tidings.model.fields import Model
+from tidings.store import inbox as stored
+from tidings.store.inbox import Mark
+from tidings.tracking import inbox, profiles, recipients
+from tidings.tracking.inbox import InboxPage, InboxQuery
+from tidings.web.inbox import tokens
+from tidings.web.inbox.tokens import RecipientToken
+from tidings.web.routes.recipients import RecipientPreferences
+from tidings.web.routing import EMIT, Live, PathId, api_router, json_body
+
+router = api_router("inbox")
+
+_MOST_PREFERENCE_BYTES = 2**16
+_AS_STORED: dict[str, Any] = {
+    "response_model": None,
+    "responses": {200: {"model": RecipientPreferences}},
+}
+
+
+class _Recipient(HTTPBearer):
+    async def __call__(self, request: Request) -> str:  # type: ignore[override]
+        authorization = request.headers.get("authorization", "")
+        return tokens.authorize(request.app.state.runtime, authorization).recipient
+
+
+class InboxMarks(Model):
+    ids: list[UUID] | None = Field(default=None, max_length=inbox.MARKED_AT_ONCE)
+    all: StrictBool = False
+    mark: Mark = Field(alias="as")
+
+    @model_validator(mode="after")
+    def _one_choice(self) -> Self:
+        if self.all == (self.ids is not None):
+            raise ValueError('give either "ids": […] or "all": true')
+        return self
+
+
+class Unread(BaseModel):
+    unread: int
+
+
+_Me = Annotated[str, Depends(_Recipient(scheme_name="RecipientToken"))]
+_Preferences = Annotated[
+    dict[str, Any], json_body(RecipientPreferences, raw=True, limit=_MOST_PREFERENCE_BYTES)
+]
+
+
+@router.post("/recipients/{id}/token", dependencies=[EMIT])
+async def create_token(id: PathId, runtime: Live) -> RecipientToken:
+    """For `/v1/me`. The recipient need not be stored: any id has an inbox."""
+    return tokens.issue(runtime, id)
+
+
+@router.get("/me/inbox")
+async def list_my_inbox(me: _Me, query: Annotated[InboxQuery, Query()], runtime: Live) -> InboxPage:
+    """Newest first."""
+    return await inbox.page(runtime, me, query)
+
+
+@router.post("/me/inbox/mark")
+async def mark_my_inbox(
+    me: _Me, given: Annotated[InboxMarks, json_body(InboxMarks)], runtime: Live
+) -> Unread:
+    """Safe to repeat. Ids that are not in this inbox are ignored."""
+    if given.ids is None:
+        await inbox.mark_all(runtime, me, given.mark)
+    else:
+        await inbox.mark(runtime, me, given.mark, given.ids)
+    return Unread(unread=(await stored.page(runtime.db, me)).unread)
+
+
+@router.get(
+    "/me/inbox/stream",
+    response_class=StreamingResponse,
+    responses={200: {"content": {"text/event-stream": {"schema": {"type": "string"}}}}},
+)
+async def stream_my_inbox(
+    me: _Me,
+    resume: Annotated[str | None, Header(alias="Last-Event-ID")] = None,
+    token: Annotated[str | None, Query(description="Instead of `Authorization`.")] = None,
+    last_event_id: Annotated[str | None, Query(description="Instead of the header.")] = None,
+) -> None:
+    """Server-sent events: `item`, `unread` and `reset`. It ends when the token expires."""
+    raise AssertionError("this only describes the route; tidings.web.inbox.front serves it")
+
+
+@router.get("/me/preferences", **_AS_STORED)
+async def get_my_preferences(me: _Me, runtime: Live) -> dict[str, Any]:
+    try:
+        return await recipients.preferences(runtime.db, me)
+    except NotFound:
+        return {}
+
+
+@router.put("/me/preferences", **_AS_STORED)
+async def put_my_preferences(me: _Me, given: _Preferences, runtime: Live) -> dict[str, Any]:
+    return await profiles.set_preferences(runtime, me, given, merge=False)
+
+
+@router.patch("/me/preferences", **_AS_STORED)
+async def patch_my_preferences(me: _Me, given: _Preferences, runtime: Live) -> dict[str, Any]:
+    """Objects merge, lists replace, null removes."""
+    return await profiles.set_preferences(runtime, me, given, merge=True)
