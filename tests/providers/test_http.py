@@ -122,7 +122,7 @@ async def test_what_cannot_be_encoded_is_refused_before_connecting(parts):
 )
 def test_retry_after_is_a_number_or_a_date(value, seconds):
     headers = httpx.Headers({"retry-after": value, "date": "Tue, 05 Jan 2027 09:00:00 GMT"})
-    assert Reply(429, headers, b"").retry_after == seconds
+    assert Reply(429, headers.raw, b"").retry_after == seconds
 
 
 @pytest.mark.parametrize(

@@ -25,6 +25,7 @@ class Call:
 
     # As the take left it.
     delivery: Delivery
+    attempt: int
     scene: Scene
     message: Message
     host: str | None

@@ -12,7 +12,7 @@ from typing import Any
 from tidings.channels.bulkheads import Bulkheads
 from tidings.channels.calls import Call
 from tidings.config.runtime import Runtime
-from tidings.db.batching import Batcher
+from tidings.db.batching import isolating
 from tidings.db.database import Transaction
 from tidings.model.delivery import Channel, Delivery, Status
 from tidings.model.documents import storable
@@ -28,10 +28,11 @@ from tidings.store import deliveries, limits, provider_states, recipients, suppr
 from tidings.store.suppressions import Suppression
 from tidings.telemetry.logs import log
 
+_BATCH = 500
 _RETRY_EVERY = 0.2
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Result:
     call: Call
     provider: Provider[Any]
@@ -41,14 +42,27 @@ class Result:
 class Results:
     def __init__(self, runtime: Runtime, bulkheads: Bulkheads) -> None:
         self._runtime, self._bulkheads = runtime, bulkheads
-        # Nothing is ever turned away: while the database is down, nothing new is taken either.
-        self._batcher = Batcher(self._commit, batch=500, backlog=2**62)
+        # This stays small: while the database is down, nothing new is taken either.
+        self._waiting: list[Result] = []
+        self._task: asyncio.Task[None] | None = None
 
-    async def settle(self, results: Sequence[Result]) -> None:
-        for result, error in zip(results, await self._batcher.submit(results), strict=True):
-            if error:
-                # Its lease will lapse, and the doubt be recorded.
-                log.error("could not settle", delivery_id=result.call.message.id, exc_info=error)
+    def add(self, result: Result) -> None:
+        self._waiting.append(result)
+        if self._task is None or self._task.done():
+            self._task = asyncio.create_task(self._drain())
+
+    async def flush(self) -> None:
+        if self._task:
+            await self._task
+
+    async def _drain(self) -> None:
+        while self._waiting:
+            results, self._waiting = self._waiting[:_BATCH], self._waiting[_BATCH:]
+            for result, error in zip(results, await isolating(self._commit, results), strict=True):
+                if error:
+                    # Its lease will lapse, and the doubt be recorded.
+                    id = result.call.message.id
+                    log.error("could not settle", delivery_id=id, exc_info=error)
 
     async def _commit(self, results: Sequence[Result]) -> list[None]:
         """A result that is dropped becomes doubt, so an outage is waited out."""
@@ -61,7 +75,7 @@ class Results:
                 return [None] * len(results)
 
     async def _settle(self, results: Sequence[Result], tx: Transaction) -> None:
-        locked = {d.id: d for d in await deliveries.lock(tx, {r.call.delivery.id for r in results})}
+        locked = {d.id: d for d in await deliveries.relock(tx, [r.call.delivery for r in results])}
         # A delivery may have been erased meanwhile.
         settled = [(r, d) for r in results if (d := locked.get(r.call.delivery.id))]
         for result, delivery in settled:
@@ -86,7 +100,7 @@ class Results:
 
     def _apply(self, result: Result, delivery: Delivery, now: datetime) -> None:
         rules, provider, outcome = self._runtime.config.rules, result.provider, result.outcome
-        attempt, recipient = result.call.delivery.attempts, result.call.scene.recipient
+        attempt, recipient = result.call.attempt, result.call.scene.recipient
         if isinstance(outcome, Accepted):
             if outcome.provider_id:
                 outcome = replace(outcome, provider_id=storable(outcome.provider_id, 255))

@@ -186,7 +186,9 @@ class Take:
             settling.begin(delivery, provider.name, self._now)
             delivery.wake_at = start_by + provider.spec.timeout
             message = self._message(going, rendered, files.get(event.seq, ()))
-            calls.append(Call(delivery, going.scene, message, going.host, cost, start_by))
+            calls.append(
+                Call(delivery, delivery.attempts, going.scene, message, going.host, cost, start_by)
+            )
         return calls
 
     def _inbox_item(self, going: _Going, rendered: Rendered) -> inbox.Item:

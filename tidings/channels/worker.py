@@ -49,13 +49,13 @@ class Worker:
     async def stop(self) -> None:
         """Stop taking, then let the calls in flight finish and settle."""
         await self.loops.stop()
-        if self._in_flight:
-            grace = self.bulkheads.longest_timeout() + lease_margin(self._runtime.settings.lease)
-            _, unsettled = await asyncio.wait(self._in_flight, timeout=grace.total_seconds())
-            for task in unsettled:
-                task.cancel()
-            if unsettled:
-                log.warning("stopped with calls unsettled; they are in doubt", calls=len(unsettled))
+        grace = self.bulkheads.longest_timeout() + lease_margin(self._runtime.settings.lease)
+        try:
+            async with asyncio.timeout(grace.total_seconds()):
+                await asyncio.gather(*self._in_flight)
+                await self._results.flush()
+        except TimeoutError:
+            log.warning("stopped with results unrecorded; those deliveries will be in doubt")
 
     def _follow_config(self) -> None:
         config = self._runtime.config
@@ -99,6 +99,5 @@ class Worker:
         telling = next((each for each in outcomes if isinstance(each, Accepted)), outcomes[0])
         bulkhead.leave(calls[0].host, started_at, telling)
         self.bulkheads.stir(bulkhead)
-        await self._results.settle(
-            [Result(each, provider, outcome) for each, outcome in zip(calls, outcomes, strict=True)]
-        )
+        for each, outcome in zip(calls, outcomes, strict=True):
+            self._results.add(Result(each, provider, outcome))

@@ -41,3 +41,26 @@ class Arrays:
     def objects(self, objects: Iterable[object]) -> dict[str, Any]:
         """The same, from attributes named like the columns."""
         return self.rows(map(self._getter, objects))
+
+
+class FoldedArrays(Arrays):
+    """For wide rows on the hot path, where most columns are the same all through a batch.
+
+    Such a column travels as one value. Encoding array elements is most of a write's cost here.
+    """
+
+    def __str__(self) -> str:
+        key, *rest = self._types
+        columns = ", ".join(
+            f"coalesce({name}, CAST(:every_{name} AS {self._types[name]})) AS {name}"
+            for name in rest
+        )
+        # unnest pads shorter arrays with nulls.
+        return f"(SELECT {key}, {columns} FROM {super().__str__()}) AS given"
+
+    def rows(self, rows: Iterable[Sequence[Any]]) -> dict[str, Any]:
+        params = super().rows(rows)
+        for name, values in list(params.items())[1:]:
+            same = values[0] == values[-1] and values.count(values[0]) == len(values)
+            params[f"every_{name}"], params[name] = (values[0], ()) if same else (None, values)
+        return params

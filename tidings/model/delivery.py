@@ -124,6 +124,8 @@ class Delivery:
     # callbacks, and the time to which its timer moves.
     entered: list[Status] = field(default_factory=list)
     wake_at: datetime | None = None
+    # The transaction in which this process last saved it.
+    version: int | None = None
     # The status under which a broadcast's tallies count it now.
     tallied: Status | None = None
 
@@ -173,8 +175,12 @@ class Delivery:
         **facts: object,
     ) -> None:
         """Add a line to the history without changing the status."""
-        entry = {"at": format_instant(now), "status": status, "reason": reason, "detail": detail}
-        self.history.append({k: v for k, v in (entry | facts).items() if v is not None})
+        entry = {"at": format_instant(now), "status": status, **facts}
+        if reason:
+            entry["reason"] = reason
+        if detail:
+            entry["detail"] = detail
+        self.history.append(entry)
         self.updated_at = now
         if len(self.history) > _HISTORY_LIMIT:
             # Days of throttling must not grow the row for ever. Doubt is the last thing to go.

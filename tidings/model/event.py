@@ -206,6 +206,7 @@ class Event:
     expires_at: datetime | None = None
     priority: Priority = Priority.NORMAL
     sensitive: bool = False
+    broadcast: bool = False
     paused: bool = False
     # By its id. Other cancels are tombstones, which need no look unless one is later than it.
     cancelled: bool = False

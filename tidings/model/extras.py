@@ -17,6 +17,7 @@ class Extra(StrEnum):
     DIGEST = "digest"  # The count, and the latest events' seqs.
     FALLBACK = "fallback"  # The channels left to try, and the seconds to wait first.
     PREFER = "prefer"  # The provider to try first.
+    BROADCAST = "broadcast"  # Its event keeps running counts.
     CHARGED = "charged"  # Its caps have counted it.
 
 

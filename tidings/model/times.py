@@ -3,7 +3,7 @@
 import re
 from datetime import UTC, datetime, time, timedelta
 from difflib import get_close_matches
-from functools import cache
+from functools import cache, lru_cache
 from importlib.resources import files
 from zoneinfo import ZoneInfo
 
@@ -57,7 +57,13 @@ def parse_instant(text: object, *, hint: str = "") -> datetime:
 
 
 def format_instant(instant: datetime) -> str:
-    return instant.astimezone(UTC).isoformat().replace("+00:00", "Z")
+    return _format_utc(instant.astimezone(UTC))
+
+
+# A batch writes the same few instants over and over.
+@lru_cache(maxsize=64)
+def _format_utc(instant: datetime) -> str:
+    return instant.isoformat().replace("+00:00", "Z")
 
 
 def parse_wall_time(text: object) -> time:

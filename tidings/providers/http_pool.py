@@ -12,8 +12,8 @@ from typing import Any, cast
 
 import aiohttp
 import httpx
+import yarl
 from aiohttp.connector import Connection
-from httpx_aiohttp import AiohttpTransport
 
 from tidings.model.outcomes import Refused, Unavailable, Unknown
 from tidings.providers.details import clean
@@ -35,6 +35,10 @@ class _Progress:
     # Whether the guard let any of the host's addresses pass, and whether it stopped any.
     passed: bool = False
     stopped: bool = False
+    # As much of the reply as has come.
+    status: int | None = None
+    headers: Sequence[tuple[bytes, bytes]] = ()
+    body: bytes = b""
 
     async def trace(self, event: str, _: object) -> None:
         self.left = self.left or event.endswith("send_request_headers.started")
@@ -50,14 +54,6 @@ class _Connector(aiohttp.TCPConnector):
         return connection
 
 
-class _Response(aiohttp.ClientResponse):
-    async def start(self, connection: Connection) -> aiohttp.ClientResponse:
-        await super().start(connection)
-        # The transport fails on a reason phrase that is not UTF-8, and we never read it.
-        self.reason = None
-        return self
-
-
 def tls_context() -> ssl.SSLContext:
     """Verifies against certifi's roots, or `SSL_CERT_FILE` or `SSL_CERT_DIR` if set."""
     return _tls_context(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
@@ -69,9 +65,10 @@ def _tls_context(*_: str | None) -> ssl.SSLContext:
 
 
 class HttpPool:
-    """Calls httpx's transports directly, so there are no cookies, redirects or proxies.
+    """Sends httpx requests, with no cookies, redirects or proxies.
 
-    With `guard`, it connects only to public addresses and to those networks.
+    HTTP/1.1 goes over aiohttp, whose pool does not slow down as it grows. With `guard`, it
+    connects only to public addresses and to those networks.
     """
 
     def __init__(
@@ -79,59 +76,83 @@ class HttpPool:
     ) -> None:
         if http2 and guard is not None:
             raise ValueError("the address guard does not cover HTTP/2")
-        self._size, self._http2, self._guard = size, http2, guard
-        self._transport: httpx.AsyncBaseTransport | None = None
+        self._size, self._guard = size, guard
+        self._send = self._over_http2 if http2 else self._over_http1
+        self._session: aiohttp.ClientSession | None = None
+        self._transport: httpx.AsyncHTTPTransport | None = None
 
     async def exchange(
         self, request: httpx.Request, deadline: float, *, local: bool = False
     ) -> Reply | Failure:
         """Send one request and read its reply, by `deadline` on the event loop's clock."""
-        transport = self._transport = self._transport or self._open()
-        progress = _Progress()
+        progress, flaw = _Progress(), None
         token = _progress.set(progress)
-        if self._http2:
-            # Only its own read timeout makes httpcore give up a silent connection.
-            patience = (deadline - asyncio.get_running_loop().time()) * 0.95
-            request.extensions = {"trace": progress.trace, "timeout": {"read": patience}}
-        response, body, flaw = None, b"", None
         try:
             async with asyncio.timeout_at(deadline):
-                response = await transport.handle_async_request(request)
-                async for chunk in cast(httpx.AsyncByteStream, response.stream):
-                    body += chunk
-                    if len(body) > MAX_REPLY:
-                        body, flaw = body[:MAX_REPLY], "the reply was too long"
-                        break
+                await self._send(request, progress, deadline)
         except _ERRORS as error:
-            if response is None:
+            if progress.status is None:
                 return _failure(request.url.host, progress, error, local)
             flaw = f"the reply was incomplete: {_cause(error)}"
         finally:
             _progress.reset(token)
-            if response is not None:
-                await cast(httpx.AsyncByteStream, response.stream).aclose()
-        return Reply(response.status_code, response.headers, body, flaw)
+        if len(progress.body) > MAX_REPLY:
+            flaw = "the reply was too long"
+        return Reply(progress.status or 0, progress.headers, progress.body[:MAX_REPLY], flaw)
 
     async def close(self) -> None:
-        transport, self._transport = self._transport, None
-        if transport is not None:
+        session, transport = self._session, self._transport
+        self._session = self._transport = None
+        if session:
+            await session.close()
+        if transport:
             await transport.aclose()
 
-    def _open(self) -> httpx.AsyncBaseTransport:
-        if self._http2:
+    async def _over_http1(self, request: httpx.Request, progress: _Progress, _: float) -> None:
+        session = self._session = self._session or self._open_session()
+        async with session.request(
+            request.method,
+            yarl.URL(str(request.url), encoded=True),
+            headers=[(name.decode(), value.decode()) for name, value in request.headers.raw],
+            data=request.content or None,
+            allow_redirects=False,
+        ) as response:
+            progress.status, progress.headers = response.status, response.raw_headers
+            while not response.content.at_eof() and len(progress.body) <= MAX_REPLY:
+                progress.body += await response.content.readany()
+
+    async def _over_http2(self, request: httpx.Request, progress: _Progress, until: float) -> None:
+        if self._transport is None:
             # No limit: httpcore leaks a slot when a request that waits for one is cancelled.
             limits = httpx.Limits(max_connections=None, keepalive_expiry=_IDLE_SECONDS_HTTP2)
-            return httpx.AsyncHTTPTransport(http1=False, http2=True, limits=limits)
+            self._transport = httpx.AsyncHTTPTransport(http1=False, http2=True, limits=limits)
+        # Only its own read timeout makes httpcore give up a silent connection.
+        patience = (until - asyncio.get_running_loop().time()) * 0.95
+        request.extensions = {"trace": progress.trace, "timeout": {"read": patience}}
+        response = await self._transport.handle_async_request(request)
+        progress.status, progress.headers = response.status_code, response.headers.raw
+        stream = cast(httpx.AsyncByteStream, response.stream)
+        try:
+            async for chunk in stream:
+                progress.body += chunk
+                if len(progress.body) > MAX_REPLY:
+                    break
+        finally:
+            await stream.aclose()
+
+    def _open_session(self) -> aiohttp.ClientSession:
         connector = _Connector(
             limit=self._size,
             keepalive_timeout=_IDLE_SECONDS,
             ssl=tls_context(),
             socket_factory=None if self._guard is None else self._guarded_socket,
         )
-        session = aiohttp.ClientSession(
-            connector=connector, cookie_jar=aiohttp.DummyCookieJar(), response_class=_Response
+        return aiohttp.ClientSession(
+            connector=connector,
+            cookie_jar=aiohttp.DummyCookieJar(),
+            auto_decompress=False,
+            timeout=aiohttp.ClientTimeout(),
         )
-        return AiohttpTransport(verify=tls_context(), client=session)
 
     def _guarded_socket(self, info: tuple[Any, ...]) -> socket.socket:
         # This sees the very address being dialled, so a changed DNS answer cannot slip past.
@@ -170,7 +191,7 @@ def _cause(error: BaseException) -> str:
                 return "the reply is not valid HTTP"
             case OSError(errno=int(number)) if link.__cause__ is None:
                 return os.strerror(number).lower()
-            case ValueError() if link is error:
+            case ValueError() if link is error and link.__cause__ is None:
                 return "the request or its reply is malformed"
         link = link.__cause__
     return "the connection was closed"

@@ -4,9 +4,11 @@ import json
 import math
 import time
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from functools import cached_property
 from typing import Any
 
 import httpx
@@ -15,13 +17,17 @@ MAX_REPLY = 1 << 20
 _LONGEST_WAIT = 86_400.0
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass
 class Reply:
     status: int
-    headers: httpx.Headers
+    raw_headers: Sequence[tuple[bytes, bytes]]
     raw: bytes
     # Why the body is incomplete, if it is: too long, too slow or broken off.
     flaw: str | None = None
+
+    @cached_property
+    def headers(self) -> httpx.Headers:
+        return httpx.Headers(self.raw_headers)
 
     @property
     def ok(self) -> bool:

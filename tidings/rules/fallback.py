@@ -11,7 +11,7 @@ from tidings.rules.fanning import copy_of, fan_out
 from tidings.rules.scene import Scene
 
 _RECHECK = timedelta(seconds=1)
-_KEPT = (Extra.WHEN, Extra.POSITION, Extra.OVERLAY, Extra.DIGEST)
+_KEPT = (Extra.WHEN, Extra.POSITION, Extra.OVERLAY, Extra.DIGEST, Extra.BROADCAST)
 
 
 @dataclass(frozen=True, slots=True)

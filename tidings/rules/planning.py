@@ -180,7 +180,7 @@ def _send(run: Run, step: Step, scene: Scene, now: datetime) -> list[Delivery]:
 
 def _draft(run: Run, step: Step, scene: Scene, channel: Channel, now: datetime) -> Delivery:
     category = scene.rules.category(run.category)
-    step_id = derived_id(run.due_at, run.id.int, run.position)
+    step_id = derived_id(run.due_at, run.id.int, run.position) if run.position else run.id
     expiry = scene.event.expires_at
     if category.ttl:
         expiry = min(run.due_at + category.ttl, expiry or run.due_at + category.ttl)
@@ -190,6 +190,8 @@ def _draft(run: Run, step: Step, scene: Scene, channel: Channel, now: datetime) 
         extras[Extra.WHEN] = step.when.source
     if run.target.overlay:
         extras[Extra.OVERLAY] = run.target.overlay
+    if scene.event.broadcast:
+        extras[Extra.BROADCAST] = True
     if run.digested:
         extras[Extra.DIGEST] = {"count": run.digested.count, "seqs": run.digested.seqs}
     return Delivery(

@@ -7,7 +7,7 @@ from uuid import UUID
 
 from sqlalchemy import BigInteger, Column, DateTime, Index, Table, Text, Uuid, text
 
-from tidings.db.arrays import Arrays
+from tidings.db.arrays import FoldedArrays
 from tidings.db.database import Transaction, metadata
 
 DUE = "due"
@@ -47,10 +47,10 @@ class Ticket(NamedTuple):
     fence: int
 
 
-_TIMERS = Arrays(table, "id lane due_at")
+_TIMERS = FoldedArrays(table, "id lane due_at")
 _IDS = "CAST(:ids AS uuid[])"
-_PUT = text(f"""
-    INSERT INTO timers (id, lane, due_at) SELECT * FROM {_TIMERS}
+_ADD = text(f"INSERT INTO timers (id, lane, due_at) SELECT * FROM {_TIMERS}")
+_PUT = text(f"""{_ADD.text}
     ON CONFLICT (id) DO UPDATE
     SET lane = excluded.lane, due_at = excluded.due_at, fence = timers.fence + 1""")
 _HASTEN = text(f"""
@@ -63,6 +63,7 @@ _HASTEN = text(f"""
 _DELETE = text(f"DELETE FROM timers WHERE id = ANY({_IDS})")
 _EXISTING = text(f"SELECT id FROM timers WHERE id = ANY({_IDS})")
 _LOCK = text(f"SELECT id, lane, due_at FROM timers WHERE id = ANY({_IDS}) ORDER BY id FOR UPDATE")
+_HOLD = text(f"SELECT count(*) FROM ({_LOCK.text}) AS held")
 _REDEEM = text(f"SELECT id, fence FROM timers WHERE id = ANY({_IDS}) ORDER BY id FOR UPDATE")
 _CONSUME_IDS = text(f"DELETE FROM timers WHERE id = ANY({_IDS}) AND due_at <= :now RETURNING id")
 
@@ -81,10 +82,13 @@ CONSUME = text(f"{_CLAIMED}, gone AS (DELETE FROM timers {_THOSE}) {_AND_NEXT}")
 LEASE = text(f"{_CLAIMED}, leased AS (UPDATE timers SET due_at = :until {_THOSE}) {_AND_NEXT}")
 
 
-async def put(tx: Transaction, timers: Sequence[Timer]) -> None:
-    """Set or move timers, each id once. Moving raises the fence, which voids older tickets."""
+async def put(tx: Transaction, timers: Sequence[Timer], *, new: bool = False) -> None:
+    """Set or move timers, each id once. Moving raises the fence, which voids older tickets.
+
+    `new` promises that none exists yet, which makes it cheaper.
+    """
     if timers:
-        await tx.execute(_PUT, **_TIMERS.rows(timers))
+        await tx.execute(_ADD if new else _PUT, **_TIMERS.rows(timers))
         earliest: dict[str, datetime] = {}
         for _, lane, due_at in timers:
             if lane not in earliest or due_at < earliest[lane]:
@@ -113,6 +117,12 @@ async def existing(tx: Transaction, ids: Collection[UUID]) -> set[UUID]:
 async def lock(tx: Transaction, ids: Collection[UUID]) -> list[Timer]:
     """Those that exist. Lock a timer before the row that it stands for."""
     return [Timer(*row) for row in await tx.rows(_LOCK, ids=list(ids))] if ids else []
+
+
+async def hold(tx: Transaction, ids: Collection[UUID]) -> None:
+    """Like `lock`, for a caller that has no use for the rows."""
+    if ids:
+        await tx.execute(_HOLD, ids=list(ids))
 
 
 async def redeem(tx: Transaction, tickets: Collection[Ticket]) -> list[UUID]:

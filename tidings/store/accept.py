@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from sqlalchemy import text
 
-from tidings.db.arrays import Arrays
+from tidings.db.arrays import Arrays, FoldedArrays
 from tidings.db.connecting import Contention
 from tidings.db.database import Transaction
 from tidings.model import documents
@@ -26,7 +26,7 @@ class Verdict(StrEnum):
 
 _PLAIN = """id source type key priority sensitive fingerprint expires_at recipient targets fanout
     sealed attachments traceparent"""
-_EVENTS = Arrays(tables.events, _PLAIN, data="json", recipients="jsonb", due_at="timestamptz")
+_EVENTS = FoldedArrays(tables.events, _PLAIN, data="json", recipients="jsonb", due_at="timestamptz")
 _COLUMNS = ", ".join(_PLAIN.split())
 _INSERT = text(f"""
     INSERT INTO events (accepted_at, due_at, {_COLUMNS}, data, recipients)
@@ -79,7 +79,7 @@ async def _set_in_motion(tx: Transaction, new: list[tuple[int, Arrival]]) -> Non
         for seq, arrival in new
         if arrival.sensitive
     ]
-    await timers.put(tx, due)
+    await timers.put(tx, due, new=True)
     await tombstones.write(
         tx, (Subject(*pattern, seq) for seq, arrival in new for pattern in arrival.cancels)
     )

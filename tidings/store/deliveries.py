@@ -1,5 +1,6 @@
 """Deliveries. Every change is lock, decide with the rules, save; timers and callbacks follow."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from functools import partial
@@ -8,7 +9,7 @@ from uuid import UUID
 
 from sqlalchemy import text
 
-from tidings.db.arrays import Arrays
+from tidings.db.arrays import Arrays, FoldedArrays
 from tidings.db.database import Transaction
 from tidings.model.delivery import PENDING, Channel, Delivery, Priority, Reason, Status
 from tidings.model.extras import Extra
@@ -36,9 +37,10 @@ _PLANNED = """recipient address lane status reason detail due_at ready_at update
     config_version attempts spent extras history"""
 _LATER = """provider provider_id receipt_ref sent_at delivered_at seen_at read_at opened_at
     clicked_at"""
-_NEW = Arrays(tables.deliveries, f"id {_FIXED} {_PLANNED}")
-_CHANGED = Arrays(tables.deliveries, f"id {_PLANNED} {_LATER} trouble")
-_NAMES = f"id {_FIXED} {_PLANNED} {_LATER}".split()
+_NEW = FoldedArrays(tables.deliveries, f"id {_FIXED} {_PLANNED}")
+_CHANGED = FoldedArrays(tables.deliveries, f"id {_PLANNED} {_LATER} trouble")
+# Interned, or matching them to keyword arguments takes four times as long.
+_NAMES = [sys.intern(name) for name in f"id {_FIXED} {_PLANNED} {_LATER}".split()]
 # Select these, in this order, for `from_row`.
 COLUMNS = [tables.deliveries.c[name] for name in _NAMES]
 
@@ -46,9 +48,11 @@ _IDS = "CAST(:ids AS uuid[])"
 _LOAD = text(f"SELECT {', '.join(_NAMES)} FROM deliveries WHERE id = ANY({_IDS}) ORDER BY id")
 _LOCK = text(f"{_LOAD.text} FOR UPDATE")
 _INSERT = text(f"{tallies.CHANGE} INSERT INTO deliveries ({_NEW.names}) SELECT * FROM {_NEW}")
-_UPDATE = text(f"""{tallies.CHANGE}
-    UPDATE deliveries SET {_CHANGED.assignments()} FROM {_CHANGED}
-    WHERE deliveries.id = given.id""")
+_UPDATE = text(f"""{tallies.CHANGE}, changed AS (
+        UPDATE deliveries SET {_CHANGED.assignments()} FROM {_CHANGED}
+        WHERE deliveries.id = given.id)
+    SELECT CAST(pg_current_xact_id() AS xid)""")
+_RELOCK = text(f"SELECT id, xmin FROM deliveries WHERE id = ANY({_IDS}) ORDER BY id FOR UPDATE")
 _OF_RUNS = text(f"""
     SELECT run_id, CAST(extras ->> 'position' AS integer), seen_at IS NOT NULL, read_at IS NOT NULL,
         clicked_at IS NOT NULL, status = 'delivered'
@@ -93,8 +97,23 @@ async def lock(
 ) -> list[Delivery]:
     """Those that exist, in order of id. Their timers are locked first, if they are not yet."""
     if not have_timers:
-        await timers.lock(tx, ids)
+        await timers.hold(tx, ids)
     return [from_row(row) for row in await tx.rows(_LOCK, ids=list(ids))] if ids else []
+
+
+async def relock(tx: Transaction, saved: Sequence[Delivery]) -> list[Delivery]:
+    """Like `lock`, for deliveries that this process saved. It rereads only those changed since."""
+    ours = {each.id: each for each in saved}
+    await timers.hold(tx, ours)
+    unchanged, changed = [], []
+    for id, version in await tx.rows(_RELOCK, ids=list(ours)):
+        if (delivery := ours[id]).version == version:
+            # The caller will change it, so if this transaction fails it must be reread.
+            delivery.version = None
+            unchanged.append(delivery)
+        else:
+            changed.append(id)
+    return unchanged + await load(tx, changed)
 
 
 async def lock_with_fallback(tx: Transaction, ids: Collection[UUID]) -> list[Delivery]:
@@ -105,14 +124,16 @@ async def lock_with_fallback(tx: Transaction, ids: Collection[UUID]) -> list[Del
 async def insert(tx: Transaction, deliveries: Sequence[Delivery], watchers: Watchers) -> None:
     if deliveries:
         await tx.execute(_INSERT, **_NEW.objects(deliveries), **tallies.changes(deliveries))
-        await _follow_up(tx, deliveries, watchers)
+        await _follow_up(tx, deliveries, watchers, new=True)
 
 
 async def save(tx: Transaction, deliveries: Sequence[Delivery], watchers: Watchers) -> None:
     """Write locked deliveries. One that has ended loses its timer, and so any pending retry."""
     if not deliveries:
         return
-    await tx.execute(_UPDATE, **_CHANGED.objects(deliveries), **tallies.changes(deliveries))
+    version = await tx.value(_UPDATE, **_CHANGED.objects(deliveries), **tallies.changes(deliveries))
+    for each in deliveries:
+        each.version = version
     ended = [each for each in deliveries if each.entered and each.status not in PENDING]
     await timers.delete(tx, [each.id for each in ended])
     falling = defaultdict(list)
@@ -124,7 +145,9 @@ async def save(tx: Transaction, deliveries: Sequence[Delivery], watchers: Watche
     await _follow_up(tx, deliveries, watchers)
 
 
-async def _follow_up(tx: Transaction, deliveries: Sequence[Delivery], watchers: Watchers) -> None:
+async def _follow_up(
+    tx: Transaction, deliveries: Sequence[Delivery], watchers: Watchers, *, new: bool = False
+) -> None:
     due = [Timer(d.id, d.lane, d.wake_at) for d in deliveries if d.wake_at and d.status in PENDING]
     calls = [
         (new_id(tx.now), name, each.id, each.event_seq, _callback(tx, each, status))
@@ -136,7 +159,7 @@ async def _follow_up(tx: Transaction, deliveries: Sequence[Delivery], watchers: 
     if calls:
         await tx.execute(_CALL_BACK, **_CALLBACKS.rows(calls))
         due += [Timer(id, callback_lane(name), tx.now) for id, name, *_ in calls]
-    await timers.put(tx, due)
+    await timers.put(tx, due, new=new)
     if tx.observers and (entered := outcomes.entered(deliveries, tx.now)):
         for observer in tx.observers:
             tx.after_commit(partial(observer, tx.now, entered))

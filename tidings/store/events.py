@@ -18,7 +18,7 @@ from tidings.store.tables import events as tables
 
 _SEQS = "seq = ANY(CAST(:seqs AS bigint[]))"
 _COLUMNS = """seq, id, type, key, accepted_at, due_at, expires_at, priority, sensitive, paused,
-    cancelled, data, sealed, attachments, traceparent,
+    cancelled, fanout IS NOT NULL, data, sealed, attachments, traceparent,
     seq < (SELECT coalesce(max(seq), 0) FROM tombstones)"""
 _LOAD = text(f"SELECT {_COLUMNS} FROM events WHERE {_SEQS}")
 _LOAD_WHOLE = text(f"SELECT {_COLUMNS}, recipient, targets, fanout FROM events WHERE {_SEQS}")
@@ -39,7 +39,8 @@ async def load(
 
 def _event(row: AnyRow, keyring: Keyring) -> Event:
     seq, id, type, key, accepted_at, due_at, expires_at, priority, *rest = row
-    sensitive, paused, cancelled, data, sealed, attachments, traceparent, precedes, *whom = rest
+    sensitive, paused, cancelled, broadcast, *rest = rest
+    data, sealed, attachments, traceparent, precedes, *whom = rest
     if sealed is not None:
         data = documents.parse(keyring.open("data", sealed) or b"null")
     event = Event(
@@ -52,6 +53,7 @@ def _event(row: AnyRow, keyring: Keyring) -> Event:
         expires_at=expires_at,
         priority=_PRIORITIES[priority],
         sensitive=sensitive,
+        broadcast=broadcast,
         paused=paused,
         cancelled=cancelled,
         precedes_a_cancel=precedes,

@@ -8,6 +8,7 @@ from sqlalchemy import text
 
 from tidings.db.database import Transaction
 from tidings.model.delivery import Delivery, Status
+from tidings.model.extras import Extra
 
 # Rides on the statements that write deliveries, and so costs no round trip.
 CHANGE = """
@@ -50,7 +51,10 @@ def changes(deliveries: Iterable[Delivery]) -> dict[str, Any]:
     """The parameters of `CHANGE`, for deliveries that are about to be written."""
     moved: Counter[tuple[int, Status]] = Counter()
     for delivery in deliveries:
-        if (now := heading(delivery)) is not delivery.tallied:
+        if (
+            Extra.BROADCAST in delivery.extras
+            and (now := heading(delivery)) is not delivery.tallied
+        ):
             moved[delivery.event_seq, now] += 1
             if delivery.tallied:
                 moved[delivery.event_seq, delivery.tallied] -= 1
