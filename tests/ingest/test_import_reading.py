@@ -49,6 +49,7 @@ SAVED = {
     "headers in any case": CLEAN.replace("id,name,email,Zip code", "ID, Name,E-Mail,ZIP_CODE"),
     "other names": CLEAN.replace("id,name", "User ID,Full name"),
     "empty columns": CLEAN.replace("\n", ",,\n"),
+    "nulls": CLEAN.replace(",\n", ",NULL\n"),
     "short rows": CLEAN.replace(",\n", "\n"),
     "quoted": quoted(CLEAN),
     "quoted and padded": quoted(CLEAN, ' "{}" '),
@@ -96,7 +97,7 @@ def test_a_quoted_value_may_span_lines():
         (b"1.2E+10,Bo,b@example.com", "rounded"),
         (b"2,B\x00o,", "NUL"),
         (b"2,B\x81o,", "unreadable"),
-        (b"Total: 3,,", "a note or a total"),
+        (b"Exported by Ada,,", "a note or a total"),
         pytest.param(b"2," + b"x" * 2**21, "1 MiB", id="long"),
     ],
 )
@@ -105,6 +106,10 @@ def test_a_bad_row_is_refused_by_line_and_stops_no_other(line, reason):
     assert [row.recipient.get("id") for row in found] == ["1", None, "3", "4"]
     assert found[1].line == 3
     assert reason in found[1].reason
+
+
+def test_a_row_of_totals_is_no_recipient():
+    assert [bool(row.reason) for row in read("id,name,spent\n1,,5\nTotal,,5")] == [False, True]
 
 
 def test_two_stray_quotes_do_not_swallow_the_rows_between():

@@ -3,7 +3,7 @@
 import io
 import os
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -55,7 +55,7 @@ def import_recipients(
         with Api() as api:
             # Fail now on a wrong URL, rather than after all the retries.
             api.call("GET", "/healthz")
-            region = _region(api, notes) if dry_run else ""
+            region = _region(api) if dry_run else ""
         store = partial(storing.check, region) if dry_run else partial(storing.store, client, topic)
         with closing(Rejects(file, table.titles)) as rejects, _progress(binary) as progress:
             loader = Loader(store, rejects, progress)
@@ -94,19 +94,22 @@ def _opened(file: Path) -> io.BufferedReader:
         raise Invalid.at(str(file), f"cannot read it: {error.strerror}") from None
 
 
-def _region(api: Api, notes: list[str]) -> str:
+def _region(api: Api) -> str:
     """Where the server reads phone numbers that have no country code."""
-    from tidings.config.loader import load
+    from ruamel.yaml import YAML, YAMLError
 
     try:
         files = api.call("GET", "/v1/config")["files"]
     except ApiError as error:
-        if error.status not in (403, 404):
+        if error.status != 404:
             raise
         files = {}
-        if error.status == 403:
-            notes.append("This key cannot read the config, so phones were checked as in the US.")
-    return load(files).rules.defaults.region
+    # The answer masks secrets, so these files would not load as a config.
+    for name, text in files.items():
+        if name.endswith((".yaml", ".yml", ".json")) and "region" in text:
+            with suppress(YAMLError, KeyError, TypeError):
+                return str(YAML(typ="safe", pure=True).load(text)["defaults"]["region"]).upper()
+    return "US"
 
 
 @contextmanager

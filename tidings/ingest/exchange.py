@@ -66,7 +66,9 @@ class ExchangeConsumer:
     async def wait(self) -> None:
         while True:
             if not (self._channel and self._consumer.connected):
+                # An empty step follows, so that the service counts as recovered.
                 await self._consume()
+                return
             if self._held:
                 return
             self._stirred.clear()

@@ -31,6 +31,8 @@ _CHOICE_PATHS = [("preferences", each) for each in _CHOICES]
 _ANSWERS = dict.fromkeys(("true", "yes", "y", "1"), True) | dict.fromkeys(
     ("false", "no", "n", "0"), False
 )
+# How databases and spreadsheets export a missing value. Null, in mixed case, is a surname.
+_BLANKS = frozenset(("", "NULL", "\\N", "#N/A"))
 _SPACE = " \t\n\r\xa0\u2007\u202f\u3000\u200b\ufeff\x1a"
 # How spreadsheets and exports mark a cell as text.
 _MARKED_TEXT = re.compile(r"""="([^"]*)"|'(\d+|[=+\-@].*)""", re.DOTALL)
@@ -86,7 +88,7 @@ class Columns:
                 cell = unguarded(cell)
             elif cell and cell[0] in "='" and (marked := _MARKED_TEXT.fullmatch(cell)):
                 cell = marked[1] or marked[2] or ""
-            if not cell:
+            if cell in _BLANKS:
                 continue
             if not parents:
                 found[name] = cell
@@ -108,11 +110,16 @@ class Columns:
         if "+" in id and _ROUNDED.fullmatch(id):
             advice = "format its column as text and enter it again"
             raise Invalid.at("id", f"a spreadsheet has rounded this id; {advice}")
-        if len(found) == 1 and len(self._used) > 1 and (" " in id or _bare(id) in ("total", "")):
+        if found.keys() <= {"id", "attributes"} and self._is_remark(id, alone=len(found) == 1):
             raise Invalid.at("id", "this looks like a note or a total, not a recipient; remove it")
         if "." in found.get("phone", "") and (number := _FLOAT.fullmatch(found["phone"])):
             found["phone"] = number[1]
         return found
+
+    def _is_remark(self, id: str, *, alone: bool) -> bool:
+        if alone and len(self._used) > 1 and " " in id:
+            return True
+        return _bare(id) in ("", "total", "totals", "subtotal", "grandtotal", "sum")
 
     def _use_stand_ins(self, place: str) -> None:
         for field in _STAND_INS:

@@ -133,7 +133,8 @@ def _json_rows(lines: Lines) -> Iterator[Row]:
                 raise Invalid.at("", "write one JSON object on each line")
             documents.check(recipient)
         except Invalid as error:
-            yield Row(number, [text], len(text), {}, str(error).removeprefix("body: "))
+            reason = str(error).removeprefix("body: ").replace("at line 1 column", "at column")
+            yield Row(number, [text], len(text), {}, reason)
         else:
             yield Row(number, [text], len(text), _without_blanks(recipient))
 

@@ -1,0 +1,123 @@
+"""Every operation, against the real pipeline."""
+
+import asyncio
+from dataclasses import fields
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from uuid import uuid4
+
+import pytest
+
+from tidings.client import AsyncClient, Client, Conflict, Invalid, NotFound, Unauthorized
+
+
+@pytest.fixture
+async def client(pipeline):
+    async with AsyncClient(pipeline.url, pipeline.key) as client:
+        yield client
+
+
+async def listed(items):
+    return [each async for each in items]
+
+
+def assert_complete(answer):
+    """Each attribute is a field that the server really sends."""
+    assert {each.name for each in fields(answer)} - {"raw"} <= set(answer.raw)
+
+
+async def test_an_event_is_emitted_and_followed(pipeline, client):
+    user = uuid4()
+    result = await client.emit("ping", to=user, key=7, data={"total": Decimal("19.90")})
+    await pipeline.finished(result.id)
+    event = await client.get_event(result.id)
+    assert (event.data, event.counts["delivered"]) == ({"total": 19.9}, 1)
+    hour_ago = event.accepted_at - timedelta(hours=1)
+    assert [e.id for e in await listed(client.list_events(key=7, since=hour_ago))] == [result.id]
+    (found,) = await listed(client.list_deliveries(recipient=user))
+    delivery = await client.get_delivery(found.id)
+    assert delivery.delivered_at >= event.accepted_at
+    assert_complete(event)
+    assert_complete(delivery)
+    with pytest.raises(Conflict):
+        await client.retry_delivery(delivery.id)
+
+
+async def test_the_sync_client_has_the_same_operations(pipeline):
+    def use():
+        with Client(pipeline.url, pipeline.key) as client:
+            client.update_recipients({"id": f"u{n:03}"} for n in range(250))
+            return [each.id for each in client.list_recipients("u")]
+
+    assert await asyncio.to_thread(use) == [f"u{n:03}" for n in range(250)]
+
+
+async def test_a_scheduled_event_is_moved_and_cancelled(pipeline, client):
+    await client.emit("ping", id="a/b", to="ada", key="k", delay=timedelta(days=1))
+    later = datetime.now(UTC).replace(microsecond=0) + timedelta(days=2)
+    assert (await client.move("a/b", send_at=later)).due_at == later
+    await client.cancel(key="k")
+    assert (await pipeline.finished("a/b"))["status"] == "cancelled"
+    (forecast,) = (await client.simulate("ping", to="ada", at=later)).deliveries
+    assert (forecast.due_at, forecast.content["body"]) == (later, "Hello ada")
+
+
+async def test_refusals_name_the_field(pipeline, client):
+    with pytest.raises(Invalid) as raised:
+        await client.emit("ping", to="ada", send_at=datetime(2030, 1, 1))  # noqa: DTZ001
+    assert raised.value.errors[0].field == "send_at"
+    good, bad = await client.emit_batch([{"type": "ping", "to": "ada"}, {"type": "ping"}])
+    assert (good.status, bad.status, bad.errors[0].field) == ("accepted", "invalid", "to")
+    with pytest.raises(Conflict):
+        await client.emit("ping", id=good.id, to="bob")
+    with pytest.raises(NotFound):
+        await client.get_event("nothing")
+    async with AsyncClient(pipeline.url, await pipeline.create_key("emit")) as limited:
+        with pytest.raises(Unauthorized):
+            await limited.get_event(good.id)
+
+
+async def test_any_text_is_an_id(client):
+    for id in ("..", "a/b?c#d", "100%25", "Zoë 1+1", 7):
+        await client.put_recipient(id, name="Ada")
+        assert (await client.get_recipient(id)).id == str(id)
+
+
+async def test_a_recipient_is_managed(client):
+    await client.put_recipient("ada", name="Ada", email="ada@example.com")
+    await client.add_device("ada", "fcm", "t1")
+    await client.add_device("ada", "fcm", "t2")
+    await client.remove_device("ada", "t1")
+    ada = await client.update_recipient("ada", name=None, attributes={"plan": "pro"})
+    assert (ada.name, ada.email, ada.attributes) == (None, "ada@example.com", {"plan": "pro"})
+    assert [device["token"] for device in ada.devices] == ["t2"]
+    until = datetime(2030, 1, 1, tzinfo=UTC)
+    await client.update_preferences("ada", channels={"sms": False}, paused_until=until)
+    wishes = await client.get_preferences("ada")
+    assert (wishes.channels, wishes.paused_until) == ({"sms": False}, until)
+    assert_complete(await client.create_token("ada"))
+    await client.delete_recipient("ada")
+    with pytest.raises(NotFound):
+        await client.get_recipient("ada")
+
+
+async def test_topics_and_schedules_are_managed(client):
+    await client.update_members("news", add=["ada", "bob", 3])
+    await client.update_members("news", remove=["bob"])
+    assert await listed(client.list_members("news")) == ["3", "ada"]
+    event = {"type": "ping", "topic": "news", "spread": timedelta(minutes=5)}
+    await client.put_schedule("weekly", "0 9 * * 1", event, timezone="UTC")
+    schedule = await client.get_schedule("weekly")
+    assert {(at.weekday(), at.hour) for at in schedule.upcoming} == {(0, 9)}
+    assert_complete(schedule)
+    await client.delete_schedule("weekly")
+    with pytest.raises(NotFound):
+        await client.get_schedule("weekly")
+
+
+async def test_suppressions_are_managed(client):
+    assert_complete(await client.add_suppression("ann+x@example.com"))
+    (found,) = await listed(client.list_suppressions("ann+x@example.com"))
+    assert (found.address, found.reason) == ("ann+x@example.com", "manual")
+    await client.remove_suppression("ann+x@example.com")
+    assert await listed(client.list_suppressions()) == []

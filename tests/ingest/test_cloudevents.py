@@ -1,0 +1,69 @@
+"""CloudEvents over HTTP, as the `cloudevents` package writes them."""
+
+import json
+from base64 import b64encode
+
+import pytest
+from cloudevents.core.bindings.http import to_binary_event, to_structured_event
+from cloudevents.core.v1.event import CloudEvent
+
+ATTRIBUTES = {"specversion": "1.0", "id": "1", "source": "/shop", "type": "ping", "to": "ada"}
+STRUCTURED = {"Content-Type": "Application/CloudEvents+JSON; charset=utf-8"}
+BATCH = {"Content-Type": "application/cloudevents-batch+json"}
+
+
+async def post(api, write, **attributes):
+    attributes = ATTRIBUTES | {"datacontenttype": "application/json"} | attributes
+    message = write(CloudEvent(attributes, {"big": 10**30}))
+    return await api.http.post("/v1/events", headers=message.headers, content=message.body)
+
+
+@pytest.mark.parametrize("write", [to_binary_event, to_structured_event])
+async def test_a_cloud_event_is_delivered(pipeline, write):
+    to = 'Zoë "100%25" 7'
+    answer = await post(pipeline, write, to=to, key="k", subject="s", partitionkey="p")
+    assert (answer.status_code, answer.json()) == (202, {"id": "1", "status": "accepted"})
+    event = await pipeline.finished("1")
+    assert (event["key"], event["data"]) == ("k", {"big": 10**30})
+    assert [(d["recipient"], d["status"]) for d in event["deliveries"]] == [(to, "delivered")]
+
+
+async def test_source_and_id_together_tell_a_repeat_in_either_mode(api):
+    assert (await post(api, to_binary_event)).status_code == 202
+    assert (await post(api, to_structured_event)).status_code == 200
+    assert (await post(api, to_binary_event, source="/other")).status_code == 202
+    assert (await post(api, to_binary_event, to="bob")).status_code == 409
+
+
+async def test_a_batch_is_answered_item_by_item(api):
+    encoded = ATTRIBUTES | {"id": "2", "data_base64": b64encode(b'{"n": 2}').decode()}
+    batch = [ATTRIBUTES, {"id": "x"}, encoded, ATTRIBUTES]
+    answer = await api.http.post("/v1/events", headers=BATCH, content=json.dumps(batch))
+    statuses = [each["status"] for each in answer.json()["results"]]
+    assert (answer.status_code, statuses) == (207, ["accepted", "invalid", "accepted", "duplicate"])
+    assert (await api.event("2"))["data"] == {"n": 2}
+    assert (await api.http.post("/v1/events", headers=BATCH, content="[]")).status_code == 202
+
+
+async def test_a_malformed_cloud_event_names_its_attribute(api):
+    binary = {f"ce-{name}": value for name, value in ATTRIBUTES.items()}
+    changes = [
+        ({"source": ""}, "source"),
+        ({"source": "a\x00"}, "source"),
+        ({"source": ["a"]}, "source"),
+        ({"specversion": "0.3"}, "specversion"),
+        ({"to": None}, "to"),
+        ({"data": "text"}, "data"),
+        ({"data": {}, "data_base64": ""}, "data_base64"),
+        ({"data_base64": 7}, "data_base64"),
+    ]
+    for headers, body, field in [
+        *((STRUCTURED, json.dumps(ATTRIBUTES | change), field) for change, field in changes),
+        (STRUCTURED, "[1]", "body"),
+        (BATCH, "{}", "body"),
+        (binary, "<xml/>", "data"),
+        (binary | {"ce-to": "%ff"}, "", "to"),
+        ({"ce-id": "1"}, "{}", "specversion"),
+    ]:
+        answer = await api.http.post("/v1/events", headers=headers, content=body)
+        assert (answer.status_code, answer.json()["errors"][0]["field"]) == (422, field), body
