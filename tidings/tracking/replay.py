@@ -11,17 +11,18 @@ from tidings.config.runtime import Runtime
 from tidings.db.database import Transaction
 from tidings.model.delivery import TROUBLE, Delivery, Status
 from tidings.model.errors import Conflict, Invalid
+from tidings.model.lanes import Work, beside, event_timer
 from tidings.rules import settling
+from tidings.scheduler import timers
 from tidings.store import deliveries
 from tidings.tracking.deliveries import TABLES, DeliveryFilter, conditions, missing
 from tidings.tracking.paging import View
 from tidings.tracking.waiting import Holds
 
 _PAGE = 500
-# The lock keeps a sensitive event's data from being erased under a delivery that now needs it.
 _ERASED = text("""
-    SELECT seq, sealed IS NULL FROM events WHERE seq = ANY(CAST(:seqs AS bigint[])) AND sensitive
-    ORDER BY seq FOR SHARE""")
+    SELECT seq FROM events
+    WHERE seq = ANY(CAST(:seqs AS bigint[])) AND sensitive AND sealed IS NULL""")
 
 
 class Replayed(View):
@@ -69,8 +70,10 @@ async def _replay(
 ) -> dict[UUID, str | None]:
     """For each that exists, why it was not replayed."""
     locked = await deliveries.lock(tx, ids)
-    rows = await tx.rows(_ERASED, seqs=list({each.event_seq for each in locked}))
-    erased = {seq for seq, gone in rows if gone}
+    seqs = list({each.event_seq for each in locked})
+    # Take turns with the scrub, which would erase sensitive data that a replay is about to need.
+    await timers.lock(tx, [beside(event_timer(seq), Work.SCRUB) for seq in seqs])
+    erased = {seq for (seq,) in await tx.rows(_ERASED, seqs=seqs)}
     outcomes = {each.id: _obstacle(each, statuses, erased, tx.now) for each in locked}
     replayed = [each for each in locked if outcomes[each.id] is None]
     for each in replayed:
