@@ -99,14 +99,14 @@ async def test_other_roles_serve_only_health_and_metrics():
     async def ready():
         return troubles
 
-    transport = httpx.ASGITransport(create_app(None, None, ready))
+    transport = httpx.ASGITransport(create_app(None, None, ready, None))
     async with httpx.AsyncClient(transport=transport, base_url="http://tidings") as http:
         statuses = {"/healthz": 200, "/readyz": 503, "/metrics": 200, "/v1/status": 404}
         assert {path: (await http.get(path)).status_code for path in statuses} == statuses
         assert (await http.get("/readyz")).json()["troubles"] == troubles
         troubles.clear()
         assert (await http.get("/readyz")).status_code == 200
-    check = "import sys, tidings.web.app as a; a.create_app(0, None, 0); print(*sys.modules)"
+    check = "import sys, tidings.web.app as a; a.create_app(0, None, 0, 0); print(*sys.modules)"
     assert (
         "fastapi" not in subprocess.check_output([sys.executable, "-c", check], text=True).split()
     )
