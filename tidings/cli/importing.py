@@ -96,7 +96,10 @@ def _opened(file: Path) -> io.BufferedReader:
 
 def _region(api: Api) -> str:
     """Where the server reads phone numbers that have no country code."""
-    from ruamel.yaml import YAML, YAMLError
+    from ruamel.yaml import YAML
+    from ruamel.yaml.error import YAMLError
+
+    from tidings.config.folder import is_config
 
     try:
         files = api.call("GET", "/v1/config")["files"]
@@ -106,7 +109,7 @@ def _region(api: Api) -> str:
         files = {}
     # The answer masks secrets, so these files would not load as a config.
     for name, text in files.items():
-        if name.endswith((".yaml", ".yml", ".json")) and "region" in text:
+        if is_config(name) and "region" in text:
             with suppress(YAMLError, KeyError, TypeError):
                 return str(YAML(typ="safe", pure=True).load(text)["defaults"]["region"]).upper()
     return "US"
