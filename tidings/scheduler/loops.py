@@ -1,6 +1,7 @@
 """The one loop that runs every background service: wait, step, back off, stop."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable
 from functools import partial
 
@@ -10,6 +11,8 @@ from tidings.telemetry.logs import log
 Action = Callable[[], Awaitable[object]]
 
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.05, 1.0
+# A service that failed, and has since waited this long for work, is idle and not in trouble.
+_QUIET = 1.0
 
 
 class Finished(Exception):
@@ -27,8 +30,19 @@ class Loops:
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._stepping: set[str] = set()
         self._stopping = False
-        # The services that are failing now, and why.
-        self.troubles: dict[str, str] = {}
+        # Why services failed, until their next good step, and since when each has been waiting.
+        self._causes: dict[str, str] = {}
+        self._waiting_since: dict[str, float] = {}
+
+    @property
+    def troubles(self) -> dict[str, str]:
+        """The services that are failing now, and why."""
+        now = time.monotonic()
+        return {
+            name: cause
+            for name, cause in self._causes.items()
+            if now - self._waiting_since.get(name, now) < _QUIET
+        }
 
     def __contains__(self, name: str) -> bool:
         return name in self._tasks
@@ -51,7 +65,9 @@ class Loops:
             while not self._stopping:
                 try:
                     await asyncio.sleep(backoff)
+                    self._waiting_since[name] = time.monotonic()
                     await wait()
+                    del self._waiting_since[name]
                     self._stepping.add(name)
                     await step()
                 except Finished:
@@ -61,12 +77,13 @@ class Loops:
                     backoff = min(max(backoff * 2, _FIRST_BACKOFF), _LONGEST_BACKOFF)
                 else:
                     backoff = 0.0
-                    if self.troubles.pop(name, None):
+                    if self._causes.pop(name, None):
                         log.info("recovered", service=name)
                 finally:
                     self._stepping.discard(name)
+                    self._waiting_since.pop(name, None)
         finally:
-            self.troubles.pop(name, None)
+            self._causes.pop(name, None)
             if not self._stopping:
                 del self._tasks[name]
             if last:
@@ -76,9 +93,9 @@ class Loops:
         """Say it once, however long it lasts and however many services it stops."""
         expected = isinstance(error, ServiceUnavailable)
         cause = str(error) if expected else type(error).__name__
-        if cause not in self.troubles.values():
+        if cause not in self._causes.values():
             if expected:
                 log.warning(cause, service=name)
             else:
                 log.error("a service failed and will try again", service=name, exc_info=error)
-        self.troubles[name] = cause
+        self._causes[name] = cause
