@@ -1,4 +1,8 @@
+import pytest
+
 from tidings.channels.breaker import Breaker
+from tidings.channels.bulkhead import Bulkhead
+from tidings.providers.webhook import Webhook, WebhookSpec
 
 
 def opened():
@@ -46,3 +50,11 @@ def test_recovery_ramps_up_however_fast_the_provider_answers():
         breaker.succeeded(60, 60)
     assert [breaker.allowance(16, 60 + step / 4) for step in range(5)] == [1, 2, 4, 8, 16]
     assert not breaker.recovering
+
+
+@pytest.mark.parametrize("lease", [3, 30])
+def test_however_long_the_outage_the_next_probe_is_well_within_a_lease(lease):
+    breaker = Bulkhead(Webhook("hooks", WebhookSpec(type="webhook")), lease).breaker
+    for now in range(0, 1000, 100):
+        breaker.failed(now, now, "down", surely=True)
+        assert breaker.allowance(16, now + lease / 3) == 1

@@ -3,13 +3,14 @@
 from dataclasses import dataclass
 
 _FAILURES_TO_OPEN = 5
-_FIRST_COOLDOWN, _LONGEST_COOLDOWN = 1.0, 30.0
+_FIRST_COOLDOWN = 1.0
 # While recovering, the calls allowed at once double no faster than this.
 _DOUBLING = 0.25
 
 
 @dataclass(slots=True)
 class Breaker:
+    longest_cooldown: float = 30.0
     # Why it opened. Kept until a call succeeds.
     cause: str | None = None
     _failures: int = 0
@@ -50,7 +51,7 @@ class Breaker:
             return
         self._failures += 1
         if surely or self.cause or self._failures >= _FAILURES_TO_OPEN:
-            self._cooldown = min(max(self._cooldown * 2, _FIRST_COOLDOWN), _LONGEST_COOLDOWN)
+            self._cooldown = min(max(self._cooldown * 2, _FIRST_COOLDOWN), self.longest_cooldown)
             self._opened_at, self.cause = now, cause
             self.rest(now + self._cooldown)
 

@@ -15,9 +15,10 @@ _STALL = 1.0
 
 
 class Bulkhead:
-    def __init__(self, provider: Provider[Any]) -> None:
+    def __init__(self, provider: Provider[Any], lease: float) -> None:
         self.provider = provider
-        self.breaker = Breaker()
+        # So that a pause and a probe that hangs still end within a lease of the provider's return.
+        self.breaker = Breaker(longest_cooldown=lease / 3)
         # Whether a share is kept for critical work: only if the config has any.
         self.reserved = False
         self.calls = 0

@@ -58,7 +58,8 @@ class Bulkheads:
                 self._broken[name] = str(error)
                 continue
             same = name in old and old[name].provider is provider
-            bulkhead = self._bulkheads[name] = old[name] if same else Bulkhead(provider)
+            bulkhead = old[name] if same else Bulkhead(provider, self._runtime.settings.lease)
+            self._bulkheads[name] = bulkhead
             bulkhead.reserved = any(each.priority is Priority.CRITICAL for each in categories)
         self._stale.set()
         self.stir()
