@@ -36,6 +36,17 @@ CREATE TABLE attachments (
     PRIMARY KEY (digest)
 );
 
+CREATE TABLE audit (
+    id UUID NOT NULL,
+    at TIMESTAMP WITH TIME ZONE NOT NULL,
+    key_id TEXT,
+    actor TEXT NOT NULL,
+    action TEXT NOT NULL,
+    target TEXT,
+    outcome TEXT NOT NULL,
+    PRIMARY KEY (id)
+);
+
 CREATE TABLE broadcasts (
     event_seq BIGSERIAL NOT NULL,
     due_at TIMESTAMP WITH TIME ZONE NOT NULL,
