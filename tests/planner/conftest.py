@@ -1,0 +1,3 @@
+from tests.support.stepping import api, stepper
+
+__all__ = ["api", "stepper"]
