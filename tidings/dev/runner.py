@@ -17,7 +17,7 @@ from tidings.config.folder import read_folder
 from tidings.config.loader import load
 from tidings.dev import demo
 from tidings.dev.api import await_health, call, connect
-from tidings.dev.database import prepare
+from tidings.dev.database import console_link, prepare
 from tidings.dev.environment import choose_port, describe, given, write_env
 from tidings.dev.stack import Stack
 from tidings.dev.stand_ins import WantedStandIns
@@ -131,8 +131,10 @@ class _Run:
         await apply(self._files)
         await await_health(api, "/readyz")
         url = self._variables["TIDINGS_URL"]
+        settings = Settings.from_env(self._environ)
+        console = await console_link(settings, self._variables["TIDINGS_API_KEY"])
         shop = {} if self._options.config else {"Shop": f"{url}/shop"}
-        self._announce({**shop, "API": url, "Console": f"{url}/console"})
+        self._announce({**shop, "API": url, "Console": console})
         curl = demo.curl_line(self._variables, example=self._options.config is None)
         print(f"Send an event:\n\n  {curl}\n", flush=True)
         if self._options.config:

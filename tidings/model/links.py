@@ -33,6 +33,13 @@ class Links:
     def read_preferences(self, token: str) -> str | None:
         return self.keyring.claims("preferences", token)
 
+    def console(self, key_id: str) -> str:
+        """Signs in with that API key, for as long as the key lasts."""
+        return f"{self.public_url}/console/enter/{self.keyring.token('console link', key_id)}"
+
+    def read_console(self, token: str) -> str | None:
+        return self.keyring.claims("console link", token)
+
     def short_code(self, delivery: UUID, url: str) -> str:
         """The same on every attempt, so that a retry's content does not change."""
         return self.keyring.hash("link", delivery.bytes + url.encode())[:8].hex()

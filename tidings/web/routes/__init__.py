@@ -19,6 +19,7 @@ _SUBJECTS = (
     "suppressions",
     "short_links",
     "static",
+    "console",
     "inbox",
     "hosted",
 )

@@ -1,0 +1,92 @@
+from playwright.async_api import expect
+
+from tests.support.console import MARKUP, at, dead_letter, furnish
+
+
+async def sign_in(page, pipeline, path="/console", key=None):
+    await page.goto(pipeline.url + path)
+    await page.get_by_label("API key").fill(key or pipeline.key)
+    await page.get_by_role("button", name="Sign in").click()
+    await expect(page.get_by_role("button", name="Sign out")).to_be_visible()
+
+
+async def test_a_dead_letter_is_replayed_by_an_admin_and_not_by_a_reader(pipeline, browser, axe):
+    dead = await dead_letter(pipeline)
+    reader, admin = await browser.open(), await browser.open()
+    await sign_in(reader, pipeline, at("/dead"), await pipeline.create_key("read"))
+    await expect(reader.get_by_label("Causes")).to_contain_text("Attempts exhausted")
+    await expect(reader.get_by_role("main").get_by_role("button")).to_have_count(0)
+
+    await sign_in(admin, pipeline, at("/dead"))
+    await admin.get_by_role("button", name="Replay all dead letters").click()
+    await axe(admin)
+    await admin.get_by_role("button", name="Yes, replay").click()
+
+    await expect(admin.get_by_role("status")).to_have_text("Replayed 1 delivery.")
+    await expect(admin.get_by_text("No dead letters")).to_be_visible()
+    assert (await pipeline.delivery(status="delivered"))["id"] == dead["id"]
+    await admin.goto(pipeline.url + at(f"/deliveries/{dead['id']}"))
+    await expect(admin.get_by_text("Replayed on request.")).to_be_visible()
+    await expect(admin.get_by_role("status")).to_have_count(0)
+
+
+async def test_every_page_shows_markup_as_text_and_passes_axe(pipeline, page, axe, look):
+    pages = await furnish(pipeline)
+    await page.goto(pipeline.url + at("/sign-in"))
+    await axe(page)
+    await look(page, "console-sign-in")
+    await sign_in(page, pipeline)
+    for name, path in (pages | {"overview": at(""), "templates": at("/templates")}).items():
+        assert (await page.goto(pipeline.url + path)).ok, name
+        if name in pages:
+            await expect(page.get_by_role("main")).to_contain_text("<b class=injected>")
+        if name in ("email", "template"):
+            email = page.frame_locator("iframe").locator("body")
+            await expect(email).to_contain_text(MARKUP)
+        for frame in page.frames:
+            assert await frame.locator(".injected, img[src=x]").count() == 0, name
+        await axe(page)
+        await look(page, f"console-{name}")
+
+
+async def test_search_suggests_as_one_types_and_opens_by_keyboard(pipeline, page, axe):
+    await pipeline.emit(to={"id": MARKUP, "name": "Ada <i>Lovelace</i>"}, id="ada-order")
+    await sign_in(page, pipeline)
+    await page.keyboard.type("/ada")
+
+    await expect(page.get_by_role("option")).to_contain_text(["Ada <i>Lovelace</i>", "ada-order"])
+    assert await page.locator(".injected").count() == 0
+    await page.keyboard.press("ArrowDown")
+    await axe(page)
+    await page.keyboard.press("Enter")
+    await expect(page.get_by_role("heading", level=1)).to_have_text("Ada <i>Lovelace</i>")
+
+
+async def test_a_preview_follows_its_sample_and_locale_and_runs_no_script(pipeline, browser, page):
+    html = "<p>{{ data.n }} left</p><script>alert(1)</script>"
+    template = {"title": "Hi", "email": {"html": html}, "locales": {"de": {"title": "Hallo"}}}
+    await pipeline.apply(templates={"ping": template})
+    await pipeline.emit(data={"n": 7})
+    browser.tolerate("Blocked script execution", "status of 422")
+    await sign_in(page, pipeline, at("/template", name="ping"))
+    email = page.frame_locator("iframe").locator("body")
+    await expect(email).to_contain_text("7 left")
+
+    await page.get_by_label("Sample").fill('{"data": {"n": 8}}')
+    await page.get_by_role("button", name="de", exact=True).click()
+    await expect(email).to_contain_text("8 left")
+    await expect(page.get_by_role("region", name="Push")).to_contain_text("Hallo")
+
+    await page.get_by_label("Sample").fill('{"dtaa": {}}')
+    await page.get_by_role("button", name="Preview").click()
+    await expect(page.get_by_role("alert")).to_contain_text("did you mean 'data'")
+    await expect(page.get_by_label("Sample")).to_have_value('{"dtaa": {}}')
+
+
+async def test_the_overview_keeps_itself_up_to_date(pipeline, page):
+    await page.clock.install()
+    await sign_in(page, pipeline)
+    await pipeline.call("POST", "/v1/providers/hooks/pause")
+    await page.clock.fast_forward(5000)
+    await page.get_by_role("button", name="Resume the provider hooks").click()
+    await expect(page.get_by_label("Providers")).to_contain_text("breaker closed")

@@ -1,0 +1,216 @@
+import re
+from contextlib import asynccontextmanager
+
+import httpx
+import pytest
+
+from tests.support.console import at, dead_letter
+from tests.support.pipeline import running
+from tests.support.wait import eventually
+from tidings.dev.server import free_port
+from tidings.store import api_keys
+from tidings.web import console
+from tidings.web.console import charts, formats
+
+LISTS = (
+    *("", "/events", "/deliveries", "/dead", "/broadcasts", "/schedules"),
+    *("/suppressions", "/templates", "/config", "/search"),
+)
+HARMLESS = ("/sign-in", "/sign-out", "/template", "/template/html")
+
+
+class Operator:
+    def __init__(self, http, token):
+        self.http, self.token = http, token
+
+    async def get(self, path, /, **query):
+        return await self.http.get(at(path, **query))
+
+    async def post(self, path, headers=None, **form):
+        return await self.http.post(at(path), data={"token": self.token} | form, headers=headers)
+
+
+@asynccontextmanager
+async def signed_in(pipeline, key=None):
+    async with httpx.AsyncClient(base_url=pipeline.url, follow_redirects=True) as http:
+        answer = await http.post(at("/sign-in"), data={"key": key or pipeline.key})
+        yield Operator(http, re.search(r'name="token" value="(\w+)"', answer.text)[1])
+
+
+@pytest.fixture
+async def admin(pipeline):
+    async with signed_in(pipeline) as operator:
+        yield operator
+
+
+def routes(method):
+    for name in dir(console):
+        for route in getattr(getattr(getattr(console, name), "router", None), "routes", ()):
+            if method in route.methods:
+                yield route.path.removeprefix("/console")
+
+
+async def test_only_a_live_read_or_admin_key_signs_in(pipeline):
+    async with httpx.AsyncClient(base_url=pipeline.url) as http:
+        for path in set(routes("GET")) - {"/sign-in", "/enter/{token}"}:
+            assert (await http.get(at(path))).headers["location"].startswith(at("/sign-in"))
+        for key, why in [("", "unknown"), (await pipeline.create_key("emit"), "can only emit")]:
+            answer = await http.post(at("/sign-in"), data={"key": key})
+            assert (answer.status_code, why in answer.text, dict(http.cookies)) == (403, True, {})
+        for pasted in (" {}\n", "Bearer {}", 'export TIDINGS_API_KEY="{}"'):
+            form = {"key": pasted.format(pipeline.key), "to": "https://example.com/"}
+            answer = await http.post(at("/sign-in"), data=form)
+            assert answer.headers["location"] == "/console"
+        assert "HttpOnly" in answer.headers["set-cookie"]
+        assert (await http.get(at(""))).status_code == 200
+
+        id = pipeline.key.split("_")[1]
+        link = pipeline.runtime.links.console(id)
+        assert (await http.get(link)).headers["location"] == "/console"
+        assert (await http.get(link[:-4])).status_code == 403
+        await pipeline.db.run(lambda tx: api_keys.revoke(tx, id))
+        assert (await http.get(at(""))).status_code == 303
+        assert (await http.get(link)).status_code == 403
+
+
+async def test_no_read_key_and_no_other_site_changes_anything(pipeline, admin):
+    dead = await dead_letter(pipeline, id="hooks")
+    form = {"name": "hooks", "id": "hooks", "paused": "true", "address": "a@example.com"}
+    changing = [p.replace("{id}", dead["id"]) for p in routes("POST") if p not in HARMLESS]
+    assert len(changing) >= 10
+    async with signed_in(pipeline, await pipeline.create_key("read", "emit")) as reader:
+        for path in changing:
+            answers = [
+                await reader.post(path, **form),
+                await admin.post(path, token=reader.token, **form),
+                await admin.post(path, {"Sec-Fetch-Site": "same-site"}, **form),
+                await admin.post(path, {"Origin": "https://example.com"}, **form),
+            ]
+            assert [each.status_code for each in answers] == [403] * 4, path
+    assert (await pipeline.delivery())["status"] == "dead"
+    assert not await pipeline.sql("SELECT 1 FROM provider_states WHERE paused")
+    assert not await pipeline.sql("SELECT 1 FROM suppressions")
+
+
+async def test_a_cause_replays_only_its_own_dead_letters(pipeline, admin):
+    await dead_letter(pipeline)
+    assert "Replayed 0" in (await admin.post("/dead/replay", reason="template_error")).text
+    assert "Replayed 1" in (await admin.post("/dead/replay", reason="attempts_exhausted")).text
+    delivered = await pipeline.delivery(status="delivered")
+    again = await admin.post(f"/deliveries/{delivered['id']}/replay")
+    assert (again.status_code, "This delivery is delivered" in again.text) == (409, True)
+
+
+async def test_broadcasts_schedules_channels_and_suppressions_are_steered(pipeline, admin):
+    await pipeline.call("POST", "/v1/topics/news/members", {"add": ["a", "b", "c"]})
+    await pipeline.emit(id="..", topic="news", rate="1/h")
+    await pipeline.wait_for(status="delivered")
+    assert "1 of 3 reached" in (await admin.get("/broadcasts")).text
+    for path, status in [("/events/pause", "paused"), ("/events/cancel", "cancelled")]:
+        await admin.post(path, id="..", paused="true")
+        assert [e["status"] for e in (await pipeline.call("GET", "/v1/events"))["items"]] == [
+            status
+        ]
+
+    schedule = {"cron": "0 9 * * *", "event": {"type": "ping", "to": "ada"}}
+    await pipeline.call("PUT", "/v1/schedules/daily", schedule)
+    await admin.post("/schedules/pause", id="daily", paused="true")
+    assert (await pipeline.call("GET", "/v1/schedules/daily"))["paused"]
+    await admin.post("/schedules/delete", id="daily")
+    assert (await pipeline.call("GET", "/v1/schedules"))["items"] == []
+
+    await admin.post("/channels/pause", name="webhook", paused="true")
+    await eventually(lambda: pipeline.sees_paused("webhook"))
+
+    refused = await admin.post("/suppressions", address="bo@", detail="asked by phone")
+    assert (refused.status_code, "asked by phone" in refused.text) == (422, True)
+    await admin.post("/suppressions", address=" Bo@Example.com", scope="all")
+    assert len((await pipeline.call("GET", "/v1/suppressions"))["items"]) == 1
+    await admin.post("/suppressions/lift", address="bo@example.com", scope="all")
+    assert (await pipeline.call("GET", "/v1/suppressions"))["items"] == []
+
+
+async def test_search_finds_each_kind_by_its_start(pipeline, admin):
+    ada = {"id": "u_1", "name": "Ada", "email": "ada+x@example.com", "phone": "+12025550143"}
+    await pipeline.emit(to=ada, id="ship-1", key="order-1")
+    await pipeline.emit(to="unstored", id="other", key="order-1")
+    delivery = await pipeline.delivery(event_id="ship-1", status="delivered")
+    for typed, expected in [
+        *((each, [("recipient", "u_1")]) for each in ("u_", " aD", "ADA+", "(202) 555-0143")),
+        ("+1 202", [("recipient", "u_1")]),
+        ("uns", [("recipient", "unstored")]),
+        ("ship", [("event", "ship-1")]),
+        ("order", [("key", "order-1")]),
+        (delivery["address"][:9].upper(), [("address", delivery["address"])]),
+        (delivery["id"], [("delivery", delivery["id"])]),
+        ("%", []),
+        ("", []),
+    ]:
+        found = (await admin.get("/suggestions", q=typed)).json()
+        assert [(each["kind"], each["id"]) for each in found] == expected, typed
+        for each in found:
+            assert (await admin.http.get(each["url"])).status_code == 200
+
+
+async def test_secrets_and_sensitive_data_are_on_no_page(pipeline, admin):
+    await pipeline.apply(
+        categories={"security": {"sensitive": True}},
+        rules={"ping": {"category": "security", "steps": [{"send": ["webhook", "inbox"]}]}},
+        templates={"ping": {"body": "{{ data.code }}"}},
+    )
+    await pipeline.finished(await pipeline.emit(id="code", data={"code": "swordfish"}))
+    paths = [at("/event", id="code"), at("/recipient", id="ada"), at("/template", name="ping")]
+    paths += [at(f"/deliveries/{each['id']}") for each in await pipeline.wait_for(2)]
+    for path in (*paths, *map(at, LISTS)):
+        answer = await admin.http.get(path)
+        assert answer.status_code == 200
+        assert "swordfish" not in answer.text
+        assert pipeline.hooks.config()["secret"] not in answer.text
+
+
+async def test_a_bad_link_gets_a_page_that_says_what_is_wrong(admin):
+    for path, status, said in [
+        ("/nowhere", 404, "no such page"),
+        ("/event?id=x", 404, "There is no event"),
+        ("/event", 422, "id: this is required"),
+        ("/deliveries/x", 404, "There is no delivery"),
+        ("/recipient?id=x", 404, "There is no recipient"),
+        ("/template?name=pnig", 404, "did you mean"),
+        ("/deliveries?status=lost", 422, "status"),
+        ("/events?cursor=x", 422, "cursor"),
+        ("/config?version=99999999999", 422, "version"),
+        ("?range=1y", 422, "range"),
+    ]:
+        answer = await admin.get(path)
+        assert (answer.status_code, said in answer.text) == (status, True), path
+        assert "default-src 'none'" in answer.headers["content-security-policy"]
+    assert (await admin.get("/events", path="x", self="y")).status_code == 200
+
+
+async def test_every_link_and_cookie_keeps_a_proxys_prefix(migrated_url):
+    async with running(migrated_url, roles=["api"]) as pipeline:
+        port = free_port()
+        await pipeline.process(["api"], port, public_url="https://example.com/notify")
+        async with httpx.AsyncClient(base_url=f"http://127.0.0.1:{port}") as http:
+            answer = await http.post(at("/sign-in"), data={"key": pipeline.key, "to": "/dead"})
+            cookie, *attributes = answer.headers["set-cookie"].split("; ")
+            assert answer.headers["location"] == "/notify/console/dead"
+            assert {"Path=/notify/console", "Secure"} <= set(attributes)
+            for path in LISTS:
+                html = (await http.get(at(path), headers={"Cookie": cookie})).text
+                urls = re.findall(r'(?:href|src|action|data-suggestions)="([^#"]+)"', html)
+                assert {url.split("/")[1] for url in urls} == {"notify"}
+
+
+@pytest.mark.parametrize(
+    ("highest", "top"), [(0, "4"), (5, "8"), (41, "60"), (400, "400"), (1_100_000, "1.2M")]
+)
+def test_a_chart_has_room_for_its_tallest_stack_on_round_numbers(highest, top):
+    chart = charts.bars({"email": [highest - highest // 2], "sms": [highest // 2]}, formats.short)
+    assert chart.scale[0] == top
+
+
+def test_a_period_without_attempts_breaks_the_line():
+    chart = charts.lines({"email": [0.4, 0.2, None, 0.1]}, formats.seconds)
+    assert chart.paths == {"email": "M12.50 0.00L37.50 50.00h0M87.50 75.00h0"}
+    assert chart.scale == ["400 ms", "300 ms", "200 ms", "100 ms", "0"]

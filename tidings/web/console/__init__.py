@@ -1,0 +1,34 @@
+"""The operator's console. Its templates, styles and script are with those of `web.pages`."""
+
+from fastapi import APIRouter
+
+from tidings.web.console import (
+    config,
+    dead_letters,
+    formats,
+    overview,
+    previews,
+    scheduling,
+    searching,
+    signing_in,
+    suppressions,
+    timelines,
+)
+from tidings.web.pages import templates
+
+templates.filters.update(formats.FILTERS)
+
+router = APIRouter(include_in_schema=False)
+for _subject in (
+    overview,
+    searching,
+    timelines,
+    dead_letters,
+    scheduling,
+    suppressions,
+    config,
+    previews,
+    # Last, as it answers every other path.
+    signing_in,
+):
+    router.include_router(_subject.router)

@@ -1,0 +1,35 @@
+"""Dead letters by cause, and replaying them."""
+
+from fastapi import Response
+
+from tidings.model.delivery import Status
+from tidings.tracking import deliveries, replay, status
+from tidings.tracking.deliveries import DeliveryFilter, DeliveryQuery
+from tidings.web.console.visits import Admin, Reader, console_router
+
+router = console_router()
+
+
+@router.get("/dead")
+async def dead_letters(visit: Reader) -> Response:
+    query = visit.read(DeliveryQuery, status=Status.DEAD, limit=25)
+    return visit.show(
+        "dead",
+        system=await status.overview(visit.runtime),
+        found=await deliveries.search(visit.runtime, query),
+    )
+
+
+@router.post("/dead/replay")
+async def replay_many(visit: Admin) -> Response:
+    done = await replay.replay_all(visit.runtime, visit.read(DeliveryFilter, status=Status.DEAD))
+    said = f"Replayed {done.retried:,} {'delivery' if done.retried == 1 else 'deliveries'}."
+    if done.skipped:
+        said += f" Left {done.skipped:,}: expired, or their sensitive data is erased."
+    return visit.done(said)
+
+
+@router.post("/deliveries/{id}/replay")
+async def replay_one(id: str, visit: Admin) -> Response:
+    await replay.replay_one(visit.runtime, deliveries.parse_id(id))
+    return visit.done("Replayed 1 delivery.")

@@ -1,0 +1,68 @@
+"""How the console writes numbers, times and states."""
+
+import json
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import Any
+
+from tidings.model.ids import digest
+
+_TONES = {
+    "good": "sent delivered done ok",
+    "info": "queued sending running scheduled waiting",
+    "warn": "unknown paused rate_limited expired unmatched missed too_late",
+    "bad": "failed dead unavailable refused error expression_error",
+}
+_TONE_OF = {state: tone for tone, states in _TONES.items() for state in states.split()}
+_UNITS = ((172_800, 86_400, "d"), (7200, 3600, "h"), (120, 60, "min"), (0, 1, "s"))
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}"
+
+
+def short(value: float) -> str:
+    for size, suffix in ((1e9, "B"), (1e6, "M"), (1e3, "k")):
+        if value >= size:
+            return f"{value / size:.3g}{suffix}"
+    return f"{value:.3g}"
+
+
+def seconds(value: float | None) -> str:
+    if value is None:
+        return "–"
+    if value < 0.995:
+        return f"{float(f'{value * 1000:.2g}'):g} ms" if value else "0"
+    size, unit = next((size, unit) for least, size, unit in _UNITS if value >= least)
+    return f"{round(value / size, 1 if value / size < 10 else 0):g} {unit}"
+
+
+def relative(at: datetime, now: datetime) -> str:
+    gap = (at - now).total_seconds()
+    if abs(gap) < 1:
+        return "just now"
+    size, unit = next((size, unit) for least, size, unit in _UNITS if abs(gap) >= least)
+    span = f"{abs(gap) / size:,.0f} {unit}"
+    return f"in {span}" if gap > 0 else f"{span} ago"
+
+
+def instant(at: datetime) -> str:
+    return f"{at.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
+
+
+def pretty(value: object) -> str:
+    return json.dumps(value, indent=2, ensure_ascii=False)
+
+
+FILTERS: dict[str, Callable[..., Any]] = {
+    "number": number,
+    "seconds": seconds,
+    "relative": relative,
+    "instant": instant,
+    "words": lambda name: str(name).replace("_", " "),
+    "tone": lambda state: _TONE_OF.get(state, ""),
+    "channel_name": lambda name: "SMS" if name == "sms" else str(name).capitalize(),
+    "pretty": pretty,
+    "merged": lambda first, second: first | second,
+    "element_id": lambda parts: "e" + digest(*parts).hex(),
+}

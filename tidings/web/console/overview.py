@@ -1,0 +1,91 @@
+"""The overview: charts, lanes and providers, and pausing a provider or a channel."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Literal, NamedTuple
+
+from fastapi import Response
+
+from tidings.model.delivery import Channel
+from tidings.model.fields import Model
+from tidings.store import activity
+from tidings.store.activity import HOUR, MINUTE, Totals
+from tidings.tracking import status
+from tidings.web.console import charts, formats
+from tidings.web.console.visits import Admin, Reader, console_router
+
+router = console_router()
+
+_LANES_SHOWN = 30
+
+
+class _Range(NamedTuple):
+    title: str
+    step: int
+    steps: int
+    label: str
+
+
+_RANGES = {
+    "15m": _Range("15 minutes", MINUTE, 15, "%H:%M"),
+    "1h": _Range("hour", MINUTE, 60, "%H:%M"),
+    "24h": _Range("24 hours", HOUR, 24, "%H:%M"),
+    "7d": _Range("7 days", 4 * HOUR, 42, "%a %H:%M"),
+}
+
+
+class _Chosen(Model):
+    range: Literal["15m", "1h", "24h", "7d"] = "1h"
+
+
+class _Pause(Model):
+    paused: bool
+
+
+class _ChannelPause(_Pause):
+    name: Channel
+
+
+@router.get("")
+async def overview(visit: Reader) -> Response:
+    runtime, chosen = visit.runtime, visit.read(_Chosen).range
+    title, step, steps, label = _RANGES[chosen]
+    system = await status.overview(runtime)
+    since = datetime.fromtimestamp((system.now.timestamp() // step - steps + 1) * step, UTC)
+    async with runtime.db.read() as tx:
+        found = await activity.by_channel(tx, since, step, steps)
+        by_provider = await activity.by_provider(tx, since, step)
+    periods = {channel.value: found[channel] for channel in Channel if channel in found}
+    totals = {channel: sum(found.get(channel, ()), Totals()) for channel in Channel}
+    late = {name: [each.lateness(0.95) for each in row] for name, row in periods.items()}
+    return visit.show(
+        "overview",
+        ranges=_RANGES,
+        chosen=chosen,
+        period=title,
+        step={MINUTE: "minute", HOUR: "hour"}.get(step, f"{step // HOUR} hours"),
+        labels=[f"{since + timedelta(seconds=step * index):{label}}" for index in range(steps)],
+        sent=charts.bars({n: [each.sent for each in r] for n, r in periods.items()}, formats.short),
+        failed=charts.bars({n: [e.failed for e in r] for n, r in periods.items()}, formats.short),
+        lateness=charts.lines(late, formats.seconds),
+        totals=totals,
+        total=sum(totals.values(), Totals()),
+        system=system,
+        lanes=sorted(system.lanes, key=lambda each: (-each.due, -each.later))[:_LANES_SHOWN],
+        by_provider={name: by_provider.get(name, Totals()) for name in runtime.config.providers},
+        minutes=max((system.now - since).total_seconds() / MINUTE, 1),
+        limits={name: entry.raw.get("rate") for name, entry in runtime.config.providers.items()},
+    )
+
+
+@router.post("/providers/pause")
+async def pause_provider(visit: Admin) -> Response:
+    name, paused = visit.needs("name"), visit.read(_Pause).paused
+    await status.pause_provider(visit.runtime, name, paused=paused)
+    return visit.done(f"{'Paused' if paused else 'Resumed'} the provider {name}.")
+
+
+@router.post("/channels/pause")
+async def pause_channel(visit: Admin) -> Response:
+    given = visit.read(_ChannelPause)
+    await status.pause_channel(visit.runtime, given.name, paused=given.paused)
+    return visit.done(f"{'Paused' if given.paused else 'Resumed'} the {given.name} channel.")

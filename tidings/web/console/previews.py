@@ -1,0 +1,155 @@
+"""Each template in each channel and locale, from sample data. Nothing is stored or sent."""
+
+import asyncio
+import re
+from collections import defaultdict
+from dataclasses import replace
+from typing import Any
+
+from fastapi import Response
+from pydantic import Field
+
+from tidings.config.spec import Config
+from tidings.model import documents
+from tidings.model.content import Content
+from tidings.model.delivery import Channel
+from tidings.model.errors import Invalid, NotFound
+from tidings.model.event import Event
+from tidings.model.fields import Model, suggest, validate
+from tidings.model.recipient import Profile, Recipient
+from tidings.rules.scene import Scene
+from tidings.templates.errors import TemplateError
+from tidings.tracking import finding
+from tidings.web.console.formats import pretty
+from tidings.web.console.frames import email_frame
+from tidings.web.console.visits import Reader, Visit, console_router
+
+router = console_router()
+
+_SOMEBODY = {"name": "Ada", "email": "ada@example.com"}
+
+
+class _Sample(Model):
+    data: dict[str, Any] = Field(default_factory=dict)
+    recipient: Profile = Profile()
+    count: int = Field(default=1, ge=1, le=1_000_000)
+
+
+def _uses(config: Config) -> dict[str, dict[Channel, list[str]]]:
+    """For each template, the rules that send it by each channel."""
+    uses: dict[str, dict[Channel, list[str]]] = {
+        name: defaultdict(list) for name in sorted(config.written.get("templates", ()))
+    }
+    for name, rule in config.rules.rules.items():
+        for step in rule.steps:
+            for channel in step.channels:
+                uses.get(step.template or name, defaultdict(list))[channel].append(name)
+    return uses
+
+
+def _locales(config: Config, name: str) -> list[str]:
+    rules = config.rules
+    return list(dict.fromkeys((rules.defaults.locale, *rules.templates.locales(name))))
+
+
+@router.get("/templates")
+async def list_templates(visit: Reader) -> Response:
+    config = visit.runtime.config
+    uses = _uses(config)
+    return visit.show("templates", uses=uses, locales={n: _locales(config, n) for n in uses})
+
+
+@router.api_route("/template", methods=["GET", "POST"])
+async def preview(visit: Reader) -> Response:
+    config, name = visit.runtime.config, _name(visit)
+    used, source = _uses(config)[name], None
+    if not (typed := visit.fields.get("sample")):
+        source = await finding.sample_for(visit.runtime, name)
+        data = source.data or {} if source else _guessed_data(config, name)
+        typed = pretty({"data": data, "recipient": _SOMEBODY, "count": 1})
+    error, results = None, {}
+    try:
+        results = await _render(visit, typed, sorted(Channel, key=lambda each: each not in used))
+    except Invalid as invalid:
+        error = invalid
+    return visit.show(
+        "template",
+        status=422 if error else 200,
+        name=name,
+        sample=typed,
+        source=source,
+        error=error,
+        used=used,
+        locale=_locale(visit),
+        locales=_locales(config, name),
+        results={c: r.to_json() if isinstance(r, Content) else r for c, r in results.items()},
+    )
+
+
+@router.post("/template/html")
+async def preview_html(visit: Reader) -> Response:
+    [content] = (await _render(visit, visit.needs("sample"), [Channel.EMAIL])).values()
+    if not (isinstance(content, Content) and content.html):
+        raise NotFound("This sample gives no HTML.")
+    return email_frame(content.html)
+
+
+def _name(visit: Visit) -> str:
+    name, known = visit.needs("name"), visit.runtime.config.written.get("templates", {})
+    if name not in known:
+        raise NotFound(f"The config has no template {name!r}{suggest(name, known) or '.'}")
+    return name
+
+
+def _locale(visit: Visit) -> str:
+    known = _locales(visit.runtime.config, _name(visit))
+    return wanted if (wanted := visit.fields.get("locale")) in known else known[0]
+
+
+def _guessed_data(config: Config, name: str) -> dict[str, str]:
+    """A stand-in for each `data.NAME` in the template and the files that it names."""
+    written = str(config.written["templates"][name])
+    files = (
+        text for path, text in config.written["files"].items() if path.split("/")[-1] in written
+    )
+    return {key: key.upper() for key in re.findall(r"\bdata\.(\w+)", " ".join((written, *files)))}
+
+
+async def _render(
+    visit: Visit, typed: str, channels: list[Channel]
+) -> dict[Channel, Content | str]:
+    """Each channel's content, or why it has none."""
+    config, name, locale = visit.runtime.config, _name(visit), _locale(visit)
+    rules, now, site = config.rules, visit.runtime.db.clock.now(), visit.runtime.settings.public_url
+    documents.check(document := documents.parse(typed))
+    sample = validate(_Sample, document, region=rules.defaults.region)
+    senders = [rules.rules[rule] for each in _uses(config)[name].values() for rule in each]
+    type = senders[0].event[0] if senders else name
+    event = Event(seq=0, id="sample", type=type, accepted_at=now, due_at=now, data=sample.data)
+    recipient = Recipient(
+        "sample", documents.merge({}, sample.recipient.patch()) | {"locale": locale}
+    )
+    events = [replace(event, id=f"sample-{n + 1}") for n in range(min(sample.count, 100))]
+    mandatory = senders and all(rules.category(each.category).mandatory for each in senders)
+    # Real links would let a reader act for a recipient.
+    context = Scene(rules, event, recipient, count=sample.count, events=events).context() | {
+        "unsubscribe_url": None if mandatory else f"{site}/unsubscribe/sample",
+        "preferences_url": f"{site}/preferences/sample",
+    }
+
+    def render(channel: Channel) -> Content | str:
+        providers = rules.channel(channel).providers
+        try:
+            return rules.templates.render(
+                name,
+                channel,
+                context,
+                locale=locale,
+                zone=rules.zone_of(recipient),
+                missing=rules.defaults.missing,
+                markup=config.providers[providers[0]].adapter.markup if providers else None,
+            )
+        except TemplateError as error:
+            return str(error)
+
+    return await asyncio.to_thread(lambda: {channel: render(channel) for channel in channels})

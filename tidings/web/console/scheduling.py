@@ -1,0 +1,65 @@
+"""Schedules and broadcasts, and pausing or cancelling them."""
+
+from functools import partial
+
+from fastapi import Response
+
+from tidings.model.fields import Model
+from tidings.planner import schedules, steering
+from tidings.tracking import broadcasts, events
+from tidings.tracking import schedules as views
+from tidings.tracking.paging import Paging
+from tidings.web.console.visits import Admin, Reader, Visit, console_router
+
+router = console_router()
+
+
+class _Pause(Model):
+    paused: bool
+
+
+@router.get("/schedules")
+async def list_schedules(visit: Reader) -> Response:
+    found = await views.search(visit.runtime, visit.read(Paging, limit=50))
+    return visit.show("schedules", found=found)
+
+
+@router.get("/schedule")
+async def schedule(visit: Reader) -> Response:
+    return visit.show("schedule", schedule=await views.get(visit.runtime, visit.needs("id")))
+
+
+@router.post("/schedules/pause")
+async def pause_schedule(visit: Admin) -> Response:
+    id, paused = visit.needs("id"), visit.read(_Pause).paused
+    await visit.runtime.db.run(partial(schedules.pause, id, paused))
+    return visit.done(f"{'Paused' if paused else 'Resumed'} the schedule {id}.")
+
+
+@router.post("/schedules/delete")
+async def delete_schedule(visit: Admin) -> Response:
+    await visit.runtime.db.run(partial(schedules.delete, id := visit.needs("id")))
+    return visit.done(f"Deleted the schedule {id}.")
+
+
+@router.get("/broadcasts")
+async def list_broadcasts(visit: Reader) -> Response:
+    return visit.show("broadcasts", broadcasts=await broadcasts.latest(visit.runtime.db))
+
+
+@router.post("/events/pause")
+async def pause_broadcast(visit: Admin) -> Response:
+    paused = visit.read(_Pause).paused
+    await steering.change(visit.runtime, await _seq(visit), when=None, paused=paused)
+    return visit.done(f"{'Paused' if paused else 'Resumed'} the broadcast {visit.needs('id')}.")
+
+
+@router.post("/events/cancel")
+async def cancel_event(visit: Admin) -> Response:
+    await steering.cancel_event(visit.runtime, await _seq(visit))
+    return visit.done(f"Cancelled the event {visit.needs('id')}.")
+
+
+async def _seq(visit: Visit) -> int:
+    async with visit.runtime.db.read() as tx:
+        return await events.find(tx, visit.needs("id"), visit.fields.get("source"))

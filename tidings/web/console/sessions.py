@@ -1,0 +1,74 @@
+"""A session is a sealed cookie that names an API key, so revoking the key ends it."""
+
+import secrets
+from datetime import timedelta
+from urllib.parse import urlsplit
+
+from fastapi import Request, Response
+
+from tidings.config.runtime import Runtime
+from tidings.store import api_keys
+from tidings.store.api_keys import ApiKey
+from tidings.web.pages import root_of
+from tidings.web.problems import Refusal
+
+SESSION, NOTICE = "tidings_console", "tidings_notice"
+_LIFETIME = timedelta(hours=12)
+
+
+def runtime_of(request: Request) -> Runtime:
+    runtime: Runtime = request.app.state.runtime
+    return runtime
+
+
+def home_of(request: Request) -> str:
+    return f"{root_of(request)}/console"
+
+
+def set_cookie(request: Request, response: Response, name: str, claims: object, age: int) -> None:
+    """An `age` of zero removes it."""
+    runtime = runtime_of(request)
+    response.set_cookie(
+        name,
+        runtime.keyring.token(name, claims) if age else "",
+        max_age=age,
+        path=home_of(request),
+        secure=runtime.settings.public_url.startswith("https:"),
+        httponly=True,
+        # Not strict, so that a link in an alert opens signed in. No GET changes anything.
+        samesite="lax",
+    )
+
+
+def begin(request: Request, response: Response, key: ApiKey) -> None:
+    age = int(_LIFETIME.total_seconds())
+    until = int(runtime_of(request).db.clock.seconds()) + age
+    set_cookie(request, response, SESSION, [key.id, until, secrets.token_hex(8)], age)
+
+
+async def key_of(request: Request) -> ApiKey | None:
+    runtime = runtime_of(request)
+    match runtime.keyring.claims(SESSION, request.cookies.get(SESSION, "")):
+        case [str(id), int(until), _] if until > runtime.db.clock.seconds():
+            return await api_keys.find_by_id(runtime.db, id)
+    return None
+
+
+def form_token(request: Request) -> str:
+    """Proof that a form came from a page of this session."""
+    cookie = request.cookies.get(SESSION, "")
+    return runtime_of(request).keyring.hash("console form", cookie.encode()).hex()
+
+
+def refuse_other_sites(request: Request) -> None:
+    headers = request.headers
+    if site := headers.get("sec-fetch-site"):
+        ours = site in ("same-origin", "none")
+    elif origin := headers.get("origin"):
+        # Browsers send no Sec-Fetch-Site over plain HTTP.
+        hosts = (headers.get("host"), urlsplit(runtime_of(request).settings.public_url).netloc)
+        ours = origin.partition("://")[2] in hosts
+    else:
+        ours = True
+    if not ours:
+        raise Refusal(403, "That form was sent from another site, so nothing was changed.")

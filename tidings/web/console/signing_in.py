@@ -1,0 +1,65 @@
+"""Signing in and out."""
+
+from fastapi import Request, Response
+
+from tidings.model.errors import NotFound
+from tidings.store import api_keys
+from tidings.store.api_keys import ApiKey, Scope
+from tidings.web.console import sessions
+from tidings.web.console.visits import HEADERS, Reader, console_router, read_form, redirect
+from tidings.web.keys import Keys
+from tidings.web.pages import page
+
+router = console_router()
+
+
+@router.get("/sign-in")
+async def sign_in_page(request: Request) -> Response:
+    return _form(request, request.query_params.get("to", ""))
+
+
+@router.post("/sign-in")
+async def sign_in(request: Request) -> Response:
+    form = await read_form(request)
+    keys: Keys = request.app.state.keys
+    # As it is pasted from a header or an env file.
+    secret = form.get("key", "").strip().rpartition("=")[2].rpartition(" ")[2].strip("\"'")
+    return _admit(request, await keys.find(secret), form.get("to", ""))
+
+
+@router.get("/enter/{token}")
+async def enter(token: str, request: Request) -> Response:
+    """The link that `tidings dev` prints. Nothing else makes one."""
+    runtime = sessions.runtime_of(request)
+    if not (id := runtime.links.read_console(token)):
+        return _form(request, "", "That link is incomplete, or from another installation.")
+    return _admit(request, await api_keys.find_by_id(runtime.db, id), "")
+
+
+@router.post("/sign-out")
+async def sign_out(visit: Reader) -> Response:
+    response = redirect(visit.request, "/sign-in")
+    sessions.set_cookie(visit.request, response, sessions.SESSION, None, 0)
+    return response
+
+
+@router.get("/{path:path}")
+async def elsewhere(path: str, visit: Reader) -> Response:
+    if not path:
+        return redirect(visit.request)
+    raise NotFound("The console has no such page.")
+
+
+def _admit(request: Request, key: ApiKey | None, to: str) -> Response:
+    if key is None:
+        return _form(request, to, "This key is unknown or revoked.")
+    if not key.allows(Scope.READ):
+        return _form(request, to, "This key can only emit. Use one with the read or admin scope.")
+    response = redirect(request, to)
+    sessions.begin(request, response, key)
+    return response
+
+
+def _form(request: Request, to: str, error: str | None = None) -> Response:
+    status = 403 if error else 200
+    return page(request, "console/sign_in.html", status=status, headers=HEADERS, to=to, error=error)

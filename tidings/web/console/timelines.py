@@ -1,0 +1,91 @@
+"""What happened to an event, a delivery or a recipient, and why."""
+
+from contextlib import suppress
+
+from fastapi import Response
+from fastapi.responses import RedirectResponse
+
+from tidings.model.delivery import TROUBLE
+from tidings.model.errors import Conflict, NotFound
+from tidings.model.fields import Id, Model
+from tidings.tracking import deliveries, events, explain, recipient_timeline, recipients
+from tidings.tracking import suppression_list as suppressions
+from tidings.web.console.frames import email_frame
+from tidings.web.console.visits import Reader, console_router
+
+router = console_router()
+
+
+# Users' ids go in the query: browsers and proxies rewrite a path that holds `..` or `%2F`.
+class _Recipient(Model):
+    id: Id
+
+
+@router.get("/event")
+async def event(visit: Reader) -> Response:
+    id, source = visit.needs("id"), visit.fields.get("source")
+    try:
+        found = await events.get(visit.runtime, id, source)
+    except Conflict:
+        return RedirectResponse(visit.url("/search", q=id), 303)
+    story = await explain.explain(visit.runtime, id, source)
+    async with visit.runtime.db.read() as tx:
+        contents = await recipient_timeline.contents_of(tx, found.deliveries)
+    return visit.show(
+        "event",
+        contents=contents,
+        event=found,
+        story=story,
+        made={each.id: each for each in found.deliveries},
+        last={moment.delivery_id: moment for moment in story.timeline},
+    )
+
+
+@router.get("/deliveries/{id}")
+async def delivery(id: str, visit: Reader) -> Response:
+    found = await deliveries.get(visit.runtime, deliveries.parse_id(id))
+    return visit.show(
+        "delivery",
+        delivery=found,
+        content=found.content and found.content.model_dump(),
+        story=await explain.explain(visit.runtime, str(found.id)),
+        replayable=found.status in TROUBLE,
+    )
+
+
+@router.get("/deliveries/{id}/html")
+async def delivery_html(id: str, visit: Reader) -> Response:
+    content = (await deliveries.get(visit.runtime, deliveries.parse_id(id))).content
+    if not (html := getattr(content, "html", None)):
+        raise NotFound("This delivery has no HTML to show.")
+    return email_frame(html)
+
+
+@router.get("/recipient")
+async def recipient(visit: Reader) -> Response:
+    runtime, id = visit.runtime, visit.read(_Recipient).id
+    profile, preferences = None, {}
+    with suppress(NotFound):
+        profile = await recipients.get(runtime.db, id)
+        preferences = await recipients.preferences(runtime.db, id)
+    entries = await recipient_timeline.latest(runtime, id)
+    if not (profile or entries):
+        raise recipients.missing(id)
+    queries = [suppressions.SuppressionQuery(recipient=id)]
+    if profile:
+        queries += [
+            suppressions.SuppressionQuery(address=address)
+            for address in (profile.email, profile.phone)
+            if address
+        ]
+    barred = [
+        each for query in queries for each in (await suppressions.search(runtime, query)).items
+    ]
+    return visit.show(
+        "recipient",
+        id=id,
+        profile=profile,
+        preferences=preferences,
+        entries=entries,
+        barred={(each.address, each.scope): each for each in barred}.values(),
+    )
