@@ -1,0 +1,175 @@
+"""The element on a customer's site: another origin, under a strict content security policy."""
+
+import re
+from pathlib import Path
+
+import pytest
+from aiohttp import web
+from playwright.async_api import expect
+
+from tests.support.inbox import Me, note, open_shop, token_for
+from tests.support.wait import eventually
+from tidings.cli.process import Process
+from tidings.dev.server import free_port
+
+MARKUP = "<img src=x onerror=alert(1)> & <b>O'Neil</b>"
+DOCS = Path(__file__).parents[2] / "docs/inbox.md"
+
+
+class Site:
+    """Its page holds the manual's snippet."""
+
+    def __init__(self, pipeline):
+        self.pipeline, self.tidings, self.tokens = pipeline, pipeline.url, 0
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+
+    async def configure(self, inbox=None, **sections):
+        inbox = {"allowed_origins": [self.url]} | (inbox or {})
+        return await open_shop(self.pipeline, inbox=inbox, **sections)
+
+    async def handle(self, request):
+        if request.path == "/inbox-token":
+            self.tokens += 1
+            return web.json_response({"token": await token_for(self.pipeline)})
+        if request.path == "/theme.css":
+            return web.Response(text=snippet("css"), content_type="text/css")
+        policy = (
+            f"default-src 'none'; script-src {self.tidings}; connect-src 'self' {self.tidings}; "
+            "style-src 'self'; img-src 'self'; require-trusted-types-for 'script'"
+        )
+        html = (
+            '<!doctype html><html lang="en"><title>Site</title><link rel="stylesheet" '
+            f'href="/theme.css"><main><h1>{request.path}</h1>{snippet("html")}</main>'
+        ).replace("https://notify.example.com", self.tidings)
+        headers = {"Content-Security-Policy": policy}
+        return web.Response(text=html, content_type="text/html", headers=headers)
+
+
+def snippet(language):
+    return re.search(rf"(?ms)^```{language}\n(.*?)^```", DOCS.read_text())[1]
+
+
+@pytest.fixture
+async def site(pipeline):
+    site = Site(pipeline)
+    runner = web.ServerRunner(web.Server(site.handle), shutdown_timeout=0.1)
+    await runner.setup()
+    await web.TCPSite(runner, "127.0.0.1", site.port).start()
+    site.mail = await site.configure()
+    yield site
+    await runner.cleanup()
+
+
+def bell(page):
+    return page.get_by_role("button", name=re.compile("^Notifications"))
+
+
+async def shows(page, unread):
+    name = f"Notifications, {unread} unread" if unread else "Notifications"
+    await expect(bell(page)).to_have_accessible_name(name)
+
+
+async def test_an_event_rings_every_tab_and_its_markup_stays_text(pipeline, site, browser, axe):
+    page, other = await browser.open(), await browser.open()
+    for tab in (page, other):
+        await tab.goto(site.url)
+    await note(pipeline, "plain", url="/orders/7")
+    await shows(page, 1)
+    await note(pipeline, MARKUP, body=MARKUP, url="javascript:alert(1)")
+    await shows(other, 2)
+    await expect(page.locator("[aria-live]")).to_have_text(MARKUP)
+    await expect(page.locator(".count")).to_have_css("background-color", "rgb(15, 118, 110)")
+    await bell(page).click()
+    await expect(page.locator(".title, .body")).to_have_text([MARKUP, MARKUP, "plain"])
+    await expect(page.get_by_role("link")).to_have_count(1)
+    await axe(page)
+    await page.get_by_role("link").click()
+    await expect(page.locator("h1")).to_have_text("/orders/7")
+    await shows(other, 1)
+
+
+async def test_reading_an_item_stops_its_escalation(pipeline, site, page):
+    steps = [{"send": "inbox"}, {"wait": "10ms"}, {"send": "email", "when": "not read"}]
+    await site.configure(rules={"note": {"event": "note", "steps": steps}})
+    # A pause holds the emails, whose condition is asked again when it ends.
+    preferences = "/v1/recipients/ada/preferences"
+    await pipeline.call("PUT", preferences, {"paused_until": "2099-01-01T00:00:00Z"})
+    await page.goto(site.url)
+    for title in ("noticed", "ignored"):
+        await note(pipeline, title)
+    await pipeline.wait_for(2, reason="paused")
+    await bell(page).click()
+    await page.get_by_role("button", name="Mark as read: noticed").click()
+    await shows(page, 1)
+    await pipeline.call("PUT", preferences, {})
+    await pipeline.wait_for(channel="email", reason="condition")
+    await pipeline.wait_for(channel="email", status="sent")
+    assert [each.title for each in site.mail.received] == ["ignored"]
+
+
+async def test_a_reconnect_misses_nothing(pipeline, site, browser, page):
+    browser.tolerate("net::ERR_")
+    port = free_port()
+    site.tidings = f"http://127.0.0.1:{port}"
+    first = await note(pipeline, "before")
+    async with Process(pipeline.settings, ["api"], port=port):
+        await page.goto(site.url)
+        await shows(page, 1)
+    for title in ("missed 1", "missed 2"):
+        await note(pipeline, title)
+    await (await Me.of(pipeline)).mark("archived", first)
+    async with Process(pipeline.settings, ["api"], port=port):
+        await note(pipeline, "after")
+        await shows(page, 3)
+        await expect(page.locator(".title")).to_have_text(["after", "missed 2", "missed 1"])
+
+
+async def test_an_expired_token_is_renewed(pipeline, site, browser, page):
+    browser.tolerate("status of 401")
+    await site.configure(inbox={"token_ttl": "1s"})
+    await page.goto(site.url)
+    await eventually(lambda: site.tokens > 1)
+    await note(pipeline)
+    await shows(page, 1)
+
+
+async def test_a_new_callback_shows_only_the_new_recipients_inbox(pipeline, site, page):
+    await note(pipeline, "for Ada")
+    await note(pipeline, "for Bob", to="bob")
+    await page.goto(site.url)
+    await expect(page.locator(".title")).to_have_text(["for Ada"])
+    await page.locator("tidings-inbox").evaluate(
+        "(inbox, token) => { inbox.getToken = () => token; inbox.labels = {title: 'Post'} }",
+        await token_for(pipeline, "bob"),
+    )
+    await expect(page.locator(".title")).to_have_text(["for Bob"])
+    await expect(page.get_by_role("button", name="Post, 1 unread")).to_be_visible()
+
+
+async def test_it_works_by_keyboard_and_only_what_was_shown_is_seen(pipeline, site, page):
+    await pipeline.emit_all([{"type": "note", "to": "ada"}] * 23)
+    await pipeline.wait_for(23, status="delivered")
+
+    async def seen(count):
+        return sum(bool(each["seen_at"]) for each in await pipeline.deliveries()) == count
+
+    await page.goto(site.url)
+    await shows(page, 23)
+    assert await seen(0)
+    for key in ("Tab", "Enter"):
+        await page.keyboard.press(key)
+    await expect(page.get_by_role("dialog")).to_be_focused()
+    await eventually(lambda: seen(20))
+    for key in ("ArrowDown", "ArrowDown", "Tab", "Enter"):
+        await page.keyboard.press(key)
+    await shows(page, 22)
+    rows = page.get_by_role("listitem")
+    await expect(rows.nth(1).get_by_role("button").first).to_be_focused()
+    await page.get_by_role("button", name="Show older").press("Enter")
+    await expect(rows).to_have_count(22)
+    await page.get_by_role("button", name="Mark all as read").press("Enter")
+    await shows(page, 0)
+    await page.keyboard.press("Escape")
+    await expect(bell(page)).to_be_focused()
+    await expect(bell(page)).to_have_attribute("aria-expanded", "false")
