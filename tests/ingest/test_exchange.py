@@ -9,6 +9,7 @@ import httpx
 import pytest
 from cloudevents.core.bindings.rabbitmq import to_binary_event, to_structured_event
 from cloudevents.core.v1.event import CloudEvent
+from structlog.testing import capture_logs
 
 from tests.support.wait import eventually
 from tidings.ingest.exchange import ExchangeConsumer
@@ -146,8 +147,9 @@ async def test_a_message_stays_with_the_broker_until_the_commit(shop, migrated_u
         CREATE FUNCTION full_disk() RETURNS trigger LANGUAGE plpgsql
         AS 'BEGIN RAISE disk_full; END';
         CREATE TRIGGER full_disk BEFORE INSERT ON events EXECUTE FUNCTION full_disk()""")
-    await shop.publish(ping(1), message_id="m1")
-    await eventually(process.troubles)
+    with capture_logs() as logs:
+        await shop.publish(ping(1), message_id="m1")
+        await eventually(lambda: "PostgreSQL is unavailable" in str(logs))
     await process.__aexit__()
     await blocker.execute("DROP TRIGGER full_disk ON events")
     await blocker.close()
@@ -157,15 +159,16 @@ async def test_a_message_stays_with_the_broker_until_the_commit(shop, migrated_u
 
 async def test_it_waits_for_the_exchange_and_outlives_its_queue(shop):
     await shop.exchange.delete()
-    process = await shop.api.process(["api"], ingest_exchange="shop", ingest_url=shop.url)
-    assert "no exchange 'shop'" in (await eventually(process.troubles))["exchange"]
+    with capture_logs() as logs:
+        process = await shop.api.process(["api"], ingest_exchange="shop", ingest_url=shop.url)
+        await eventually(lambda: any("no exchange 'shop'" in each["event"] for each in logs))
+    assert await process.troubles() == {}, "the API stays ready meanwhile"
     shop.exchange = await shop.channel.declare_exchange("shop", "topic")
     await shop.consumed()
     await shop.channel.queue_delete(QUEUE)
     await shop.consumed()
     await shop.publish(ping(1), message_id="m1")
     assert await shop.accepted(1) == [("m1", "1")]
-    assert await process.troubles() == {}
 
 
 def test_an_exchange_needs_a_broker():
