@@ -129,6 +129,12 @@ async def test_broadcasts_schedules_channels_and_suppressions_are_steered(pipeli
     await admin.post("/suppressions/lift", address="bo@example.com", scope="all")
     assert (await pipeline.call("GET", "/v1/suppressions"))["items"] == []
 
+    audited = await pipeline.sql("SELECT action FROM audit WHERE outcome = 'done'")
+    assert {action for (action,) in audited} >= {
+        *("change_event", "cancel", "change_schedule", "delete_schedule", "pause_channel"),
+        *("add_suppression", "remove_suppression"),
+    }
+
 
 async def test_search_finds_each_kind_by_its_start(pipeline, admin):
     ada = {"id": "u_1", "name": "Ada", "email": "ada+x@example.com", "phone": "+12025550143"}

@@ -118,11 +118,11 @@ class Totals:
         return self.outcomes[Status.FAILED] + self.outcomes[Status.DEAD]
 
     def lateness(self, quantile: float) -> float | None:
-        """In seconds, to within a fifth. None if no attempt started."""
+        """In seconds, estimated within its band. None if no attempt started."""
         left = quantile * self.bands.total()
         for band, count in sorted(self.bands.items()):
             if (left := left - count) <= 0:
-                return math.pow(_BAND, band + 0.5) / 1000
+                return math.pow(_BAND, band + 1 + left / count) / 1000
         return None
 
 

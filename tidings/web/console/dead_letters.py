@@ -22,7 +22,9 @@ async def dead_letters(visit: Reader) -> Response:
 
 @router.post("/dead/replay")
 async def replay_many(visit: Admin) -> Response:
-    done = await replay.replay_all(visit.runtime, visit.read(DeliveryFilter, status=Status.DEAD))
+    wanted = visit.read(DeliveryFilter, status=Status.DEAD)
+    async with visit.recorded("retry_deliveries"):
+        done = await replay.replay_all(visit.runtime, wanted)
     said = f"Replayed {done.retried:,} {'delivery' if done.retried == 1 else 'deliveries'}."
     if done.skipped:
         said += f" Left {done.skipped:,}: expired, or their sensitive data is erased."
@@ -31,5 +33,6 @@ async def replay_many(visit: Admin) -> Response:
 
 @router.post("/deliveries/{id}/replay")
 async def replay_one(id: str, visit: Admin) -> Response:
-    await replay.replay_one(visit.runtime, deliveries.parse_id(id))
+    async with visit.recorded("retry_delivery", id):
+        await replay.replay_one(visit.runtime, deliveries.parse_id(id))
     return visit.done("Replayed 1 delivery.")

@@ -80,12 +80,14 @@ async def overview(visit: Reader) -> Response:
 @router.post("/providers/pause")
 async def pause_provider(visit: Admin) -> Response:
     name, paused = visit.needs("name"), visit.read(_Pause).paused
-    await status.pause_provider(visit.runtime, name, paused=paused)
+    async with visit.recorded("pause_provider" if paused else "resume_provider", name):
+        await status.pause_provider(visit.runtime, name, paused=paused)
     return visit.done(f"{'Paused' if paused else 'Resumed'} the provider {name}.")
 
 
 @router.post("/channels/pause")
 async def pause_channel(visit: Admin) -> Response:
     given = visit.read(_ChannelPause)
-    await status.pause_channel(visit.runtime, given.name, paused=given.paused)
+    async with visit.recorded("pause_channel" if given.paused else "resume_channel", given.name):
+        await status.pause_channel(visit.runtime, given.name, paused=given.paused)
     return visit.done(f"{'Paused' if given.paused else 'Resumed'} the {given.name} channel.")

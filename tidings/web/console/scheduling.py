@@ -32,13 +32,16 @@ async def schedule(visit: Reader) -> Response:
 @router.post("/schedules/pause")
 async def pause_schedule(visit: Admin) -> Response:
     id, paused = visit.needs("id"), visit.read(_Pause).paused
-    await visit.runtime.db.run(partial(schedules.pause, id, paused))
+    async with visit.recorded("change_schedule", id):
+        await visit.runtime.db.run(partial(schedules.pause, id, paused))
     return visit.done(f"{'Paused' if paused else 'Resumed'} the schedule {id}.")
 
 
 @router.post("/schedules/delete")
 async def delete_schedule(visit: Admin) -> Response:
-    await visit.runtime.db.run(partial(schedules.delete, id := visit.needs("id")))
+    id = visit.needs("id")
+    async with visit.recorded("delete_schedule", id):
+        await visit.runtime.db.run(partial(schedules.delete, id))
     return visit.done(f"Deleted the schedule {id}.")
 
 
@@ -50,13 +53,15 @@ async def list_broadcasts(visit: Reader) -> Response:
 @router.post("/events/pause")
 async def pause_broadcast(visit: Admin) -> Response:
     paused = visit.read(_Pause).paused
-    await steering.change(visit.runtime, await _seq(visit), when=None, paused=paused)
+    async with visit.recorded("change_event", visit.needs("id")):
+        await steering.change(visit.runtime, await _seq(visit), when=None, paused=paused)
     return visit.done(f"{'Paused' if paused else 'Resumed'} the broadcast {visit.needs('id')}.")
 
 
 @router.post("/events/cancel")
 async def cancel_event(visit: Admin) -> Response:
-    await steering.cancel_event(visit.runtime, await _seq(visit))
+    async with visit.recorded("cancel", visit.needs("id")):
+        await steering.cancel_event(visit.runtime, await _seq(visit))
     return visit.done(f"Cancelled the event {visit.needs('id')}.")
 
 

@@ -22,7 +22,8 @@ async def list_suppressions(visit: Reader) -> Response:
 @router.post("/suppressions")
 async def add(visit: Admin) -> Response:
     try:
-        added = await suppression_list.add(visit.runtime, visit.read(SuppressionIn))
+        async with visit.recorded("add_suppression"):
+            added = await suppression_list.add(visit.runtime, visit.read(SuppressionIn))
     except Invalid as error:
         return await _page(visit, SuppressionQuery(limit=50), error, adding=True)
     return visit.done(f"Suppressed {added.address or 'the address'}.")
@@ -35,7 +36,8 @@ async def lift(visit: Admin) -> Response:
     if not (await suppression_list.search(visit.runtime, query)).items:
         # What is listed may be a masked URL or a shortened token.
         raise Invalid.at("address", "search for the whole address, then lift its suppression")
-    await suppression_list.remove(visit.runtime, address, scope)
+    async with visit.recorded("remove_suppression"):
+        await suppression_list.remove(visit.runtime, address, scope)
     return visit.done("Lifted the suppression.")
 
 

@@ -29,6 +29,10 @@ async def event(visit: Reader) -> Response:
     except Conflict:
         return RedirectResponse(visit.url("/search", q=id), 303)
     story = await explain.explain(visit.runtime, id, source)
+    # Each delivery's moments stay together, at the place of its first.
+    strands: dict[object, list[explain.Moment]] = {}
+    for number, moment in enumerate(story.timeline):
+        strands.setdefault(moment.delivery_id or number, []).append(moment)
     async with visit.runtime.db.read() as tx:
         contents = await recipient_timeline.contents_of(tx, found.deliveries)
     return visit.show(
@@ -37,7 +41,7 @@ async def event(visit: Reader) -> Response:
         event=found,
         story=story,
         made={each.id: each for each in found.deliveries},
-        last={moment.delivery_id: moment for moment in story.timeline},
+        strands=strands.values(),
     )
 
 

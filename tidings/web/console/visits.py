@@ -2,6 +2,7 @@
 
 import hmac
 from collections.abc import Callable, Coroutine
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from typing import Annotated, Any, TypeVar
 from urllib.parse import parse_qsl, urlencode
@@ -15,6 +16,7 @@ from tidings.config.runtime import Runtime
 from tidings.model import documents
 from tidings.model.errors import Invalid
 from tidings.model.fields import validate
+from tidings.store import audit
 from tidings.store.api_keys import ApiKey, Scope
 from tidings.web.asgi import headers_of
 from tidings.web.bodies import MIB, read_body
@@ -78,6 +80,10 @@ class Visit:
         if notice:
             sessions.set_cookie(request, response, NOTICE, None, 0)
         return response
+
+    def recorded(self, action: str, target: str | None = None) -> AbstractAsyncContextManager[None]:
+        """Around a change, for the audit trail. `action` is the API's name for it."""
+        return audit.recording(self.runtime.db, self.key, action, target)
 
     def done(self, notice: str) -> Response:
         """Back to the page that held the form, which says this once."""
