@@ -17,7 +17,9 @@ async def totals(db, step):
 
 
 def entered(status, lateness=None, went_out=False):
-    return Entered(Channel.EMAIL, Priority.NORMAL, "mail", status, None, lateness, went_out)
+    return Entered(
+        Channel.EMAIL, Priority.NORMAL, "mail", status, None, lateness, went_out, None, 1
+    )
 
 
 async def test_each_message_counts_once_and_stopping_writes_the_rest(migrated_url):

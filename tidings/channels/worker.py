@@ -1,8 +1,10 @@
 """The worker role: a sender for each lane, and the calls that they have in flight."""
 
 import asyncio
+import time
 from collections.abc import Collection, Sequence
 
+from tidings.channels import measuring
 from tidings.channels.bulkhead import Bulkhead
 from tidings.channels.bulkheads import Bulkheads
 from tidings.channels.calls import Call, call
@@ -20,6 +22,7 @@ from tidings.queues.ready import DirectQueue, ReadyQueue
 from tidings.scheduler.agenda import Agenda
 from tidings.scheduler.loops import Loops
 from tidings.telemetry.logs import log
+from tidings.telemetry.traces import Traces
 
 
 class Worker:
@@ -37,6 +40,7 @@ class Worker:
         self.bulkheads = Bulkheads(runtime, providers)
         self._results = Results(runtime, self.bulkheads)
         self._in_flight: set[asyncio.Task[None]] = set()
+        self._traces = Traces.from_env(runtime.settings.environ)
 
     async def start(self) -> None:
         # Learn what is paused before taking anything.
@@ -56,6 +60,8 @@ class Worker:
                 await self._results.flush()
         except TimeoutError:
             log.warning("stopped with results unrecorded; those deliveries will be in doubt")
+        if self._traces:
+            await asyncio.to_thread(self._traces.close)
 
     def _follow_config(self) -> None:
         config = self._runtime.config
@@ -99,5 +105,9 @@ class Worker:
         telling = next((each for each in outcomes if isinstance(each, Accepted)), outcomes[0])
         bulkhead.leave(calls[0].host, started_at, telling)
         self.bulkheads.stir(bulkhead)
+        seconds = time.monotonic() - started_at
+        measuring.count(provider.name, telling, seconds)
         for each, outcome in zip(calls, outcomes, strict=True):
+            if self._traces:
+                measuring.trace(self._traces, each, provider.name, outcome, seconds)
             self._results.add(Result(each, provider, outcome))

@@ -22,8 +22,9 @@ from tidings.queues.broker import Broker
 from tidings.scheduler.agenda import Agenda
 from tidings.scheduler.loops import Loops
 from tidings.store import activity
-from tidings.telemetry import logs
+from tidings.telemetry import logs, metrics
 from tidings.telemetry.logs import log
+from tidings.tracking.outcome_log import OutcomeLog
 
 if TYPE_CHECKING:
     from fastapi import APIRouter
@@ -57,7 +58,7 @@ def run(
             await stop.wait()
             log.info("stopping")
 
-    logs.configure()
+    logs.configure(level=settings.log_level)
     uvloop.run(main())
 
 
@@ -97,7 +98,7 @@ class Process:
         async with AsyncExitStack() as self._stack:
             self._stack.callback(self._listener.bind().close)
             self.runtime = await self._stack.enter_async_context(open_runtime(self._settings))
-            activity.Recorder(self.runtime.db).start(self._loops())
+            self._start_observing()
             if self._roles != [Role.API]:
                 await self._start_timed_roles()
             await self._start_listening()
@@ -108,6 +109,12 @@ class Process:
 
     async def __aexit__(self, *_: object) -> None:
         await self._stack.aclose()
+
+    def _start_observing(self) -> None:
+        db, loops = self.runtime.db, self._loops()
+        db.observers.append(metrics.observe)
+        activity.Recorder(db).start(loops)
+        OutcomeLog(db, everything=self._settings.log_level == "debug").start(loops)
 
     async def _start_timed_roles(self) -> None:
         runtime = self.runtime
@@ -158,8 +165,10 @@ class Process:
             if self._settings.ingest_exchange:
                 from tidings.ingest.exchange import ExchangeConsumer
 
-                source = ExchangeConsumer(self.runtime, intake)
-                self._loops().start("exchange", source.step, wait=source.wait, last=source.close)
+                # Apart from readiness: that broker's outage must not take the API out of service.
+                source, loops = ExchangeConsumer(self.runtime, intake), Loops()
+                self._stack.push_async_callback(loops.stop)
+                loops.start("exchange", source.step, wait=source.wait, last=source.close)
         streams = self._loops()
         app = create_app(self.runtime, intake, self.troubles, streams, self._routers)
         await self._listener.start(app)

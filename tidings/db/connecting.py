@@ -38,7 +38,12 @@ def dsn_of(url: str, variable: str = "TIDINGS_DATABASE_URL") -> str:
 
 async def connect(dsn: str, timeout: float) -> asyncpg.Connection:
     try:
-        return await asyncpg.connect(dsn, timeout=timeout)
+        connection = await asyncpg.connect(dsn, timeout=timeout)
+        if await _pooled(connection, timeout):
+            await connection.close(timeout=timeout)
+            # Each transaction may get another server, which would not know a named statement.
+            connection = await asyncpg.connect(dsn, timeout=timeout, statement_cache_size=0)
+        return connection
     except ValueError:
         # The driver's message would quote the part of the URL that it stumbled on.
         cause = "the URL is malformed; check its port and options, and percent-encode the password"
@@ -46,6 +51,16 @@ async def connect(dsn: str, timeout: float) -> asyncpg.Connection:
     except (OSError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
         place = urlsplit(dsn).netloc.rpartition("@")[2] or "its socket"
         raise ServiceUnavailable(f"Cannot reach PostgreSQL at {place}: {_line(error)}") from None
+
+
+async def _pooled(connection: asyncpg.Connection, timeout: float) -> bool:
+    """A pooler greets us with a made-up process id, since it has yet to choose a server."""
+    probe = f"SELECT WHERE pg_backend_pid() = {connection.get_server_pid():d}"
+    try:
+        return bool(await connection.execute(probe, timeout=timeout) == "SELECT 0")
+    except BaseException:
+        connection.terminate()
+        raise
 
 
 def outage(error: Exception) -> ServiceUnavailable | None:

@@ -9,6 +9,7 @@ from tidings.model.errors import Invalid, ServiceUnavailable
 from tidings.model.event import read_event
 from tidings.rules.arriving import prepare
 from tidings.store.accept import Verdict, accept
+from tidings.telemetry import metrics
 from tidings.telemetry.logs import log
 
 # An event weighs one, and one more for each of these in it.
@@ -44,7 +45,9 @@ class Intake:
         return verdicts
 
     async def _commit(self, arrivals: Sequence[Arrival]) -> list[Verdict]:
-        return await self._runtime.db.run(lambda tx: accept(tx, arrivals))
+        verdicts = await self._runtime.db.run(lambda tx: accept(tx, arrivals))
+        metrics.count_events(verdicts)
+        return verdicts
 
     async def close(self) -> None:
         await self._batcher.close()

@@ -9,6 +9,7 @@ from tidings.model.durations import parse_duration
 from tidings.model.errors import Invalid
 
 _MIN_SECRET = 16
+_LOG_LEVELS = ("debug", "info", "warning", "error")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -23,6 +24,7 @@ class Settings:
     # Seconds for which claimed work belongs to a process that has gone quiet.
     lease: float = 30.0
     queue_type: str = "classic"
+    log_level: str = "info"
     # An exchange to consume events from, and its broker if that is not `amqp_url`.
     ingest_exchange: str | None = None
     ingest_routing_keys: tuple[str, ...] = ("#",)
@@ -51,6 +53,8 @@ class Settings:
             raise Invalid.at("TIDINGS_ONLY_TO", "list patterns such as *@example.com, or unset it")
         if read("QUEUE_TYPE", "classic") not in ("classic", "quorum"):
             raise Invalid.at("TIDINGS_QUEUE_TYPE", "write classic or quorum")
+        if (log_level := read("LOG_LEVEL", "info").lower()) not in _LOG_LEVELS:
+            raise Invalid.at("TIDINGS_LOG_LEVEL", f"write one of {', '.join(_LOG_LEVELS)}")
         if read("INGEST_EXCHANGE") and not (read("INGEST_URL") or read("AMQP_URL")):
             raise Invalid.at("TIDINGS_INGEST_URL", "set it to the broker that has the exchange")
         if (read("INGEST_URL") or read("INGEST_ROUTING_KEYS")) and not read("INGEST_EXCHANGE"):
@@ -73,6 +77,7 @@ class Settings:
             only_to=listed("ONLY_TO"),
             lease=lease,
             queue_type=read("QUEUE_TYPE", "classic"),
+            log_level=log_level,
             ingest_exchange=read("INGEST_EXCHANGE") or None,
             ingest_routing_keys=listed("INGEST_ROUTING_KEYS") or ("#",),
             ingest_url=read("INGEST_URL") or None,

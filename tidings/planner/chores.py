@@ -16,7 +16,7 @@ from tidings.model.lanes import Work
 from tidings.planner import retiring
 from tidings.scheduler import timers
 from tidings.scheduler.timers import Timer
-from tidings.store import retention, tallies
+from tidings.store import audit, retention, tallies
 
 _PAGE = 1000
 _REST = timedelta(seconds=1)
@@ -67,6 +67,10 @@ async def _old_limits(tx: Transaction, runtime: Runtime, _: Any) -> Done:
     return Done(await retention.drop_spend(tx, spend_before, _PAGE) or lapsed)
 
 
+async def _old_audit(tx: Transaction, _: Runtime, __: Any) -> Done:
+    return Done(await audit.drop_old(tx, _PAGE))
+
+
 async def _tallies(tx: Transaction, _: Runtime, __: Any) -> Done:
     return Done(await tallies.fold(tx, 5 * _PAGE) == 5 * _PAGE)
 
@@ -85,6 +89,7 @@ _CHORES = {
         Chore("events", _old_events, timedelta(seconds=5)),
         Chore("tombstones", _old_tombstones, timedelta(hours=1)),
         Chore("limits", _old_limits, timedelta(minutes=1)),
+        Chore("audit", _old_audit, timedelta(hours=1)),
         Chore("tallies", _tallies, timedelta(seconds=5)),
     )
 }

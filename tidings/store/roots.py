@@ -12,9 +12,20 @@ from tidings.model.keyring import Keyring
 _LOCK = text("SELECT pg_advisory_xact_lock(hashtext('tidings.roots'))")
 _WRAPPED = text("SELECT wrapped FROM roots")
 _ADD = text("INSERT INTO roots VALUES (:wrapped) ON CONFLICT DO NOTHING")
+_FORGET = text("DELETE FROM roots WHERE wrapped <> :wrapped")
 
 
 async def unlock(tx: Transaction, secret_keys: Sequence[str]) -> Keyring:
+    return Keyring(await _root(tx, secret_keys))
+
+
+async def forget_old(tx: Transaction, secret_keys: Sequence[str]) -> int:
+    """Leave only the first key able to open the root. Gives the number that no longer can."""
+    root = await _root(tx, secret_keys)
+    return await tx.execute(_FORGET, wrapped=Keyring(secret_keys[0].encode()).seal("root", root))
+
+
+async def _root(tx: Transaction, secret_keys: Sequence[str]) -> bytes:
     """Any one of the keys opens the root, which is then wrapped by the first as well."""
     if not secret_keys:
         raise Invalid.at("TIDINGS_SECRET_KEY", "set it; `openssl rand -hex 32` makes a good key")
@@ -30,4 +41,4 @@ async def unlock(tx: Transaction, secret_keys: Sequence[str]) -> Keyring:
         )
     if (wrapped := wrappers[0].seal("root", root)) not in stored:
         await tx.execute(_ADD, wrapped=wrapped)
-    return Keyring(root)
+    return root

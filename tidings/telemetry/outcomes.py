@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from typing import NamedTuple
+from uuid import UUID
 
 from tidings.model.delivery import Channel, Delivery, Priority, Reason, Status
 
@@ -17,6 +18,8 @@ class Entered(NamedTuple):
     lateness: float | None
     # True once for a message, whether it passes through `sent` or goes straight to `delivered`.
     went_out: bool
+    id: UUID
+    event_seq: int
 
 
 # Gets the transaction's time. It runs on the hot path: it must be quick, and must not raise.
@@ -42,6 +45,8 @@ def entered(deliveries: Iterable[Delivery], now: datetime) -> list[Entered]:
                     _reason(each, status),
                     max(0.0, (now - each.due_at).total_seconds()) if starts else None,
                     at_once or status is Status.SENT,
+                    each.id,
+                    each.event_seq,
                 )
             )
     return found

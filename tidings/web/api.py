@@ -13,13 +13,13 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from tidings.config.runtime import Runtime
 from tidings.ingest.intake import Intake
-from tidings.model.errors import FieldError, Invalid, TidingsError
-from tidings.model.fields import path_of
+from tidings.model.errors import Invalid, TidingsError
 from tidings.web import openapi
 from tidings.web.emitting import Emitting
 from tidings.web.keys import Keys
 from tidings.web.problems import Refusal, answer_to
 from tidings.web.routes import routers
+from tidings.web.routing import invalid
 
 _METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
 
@@ -34,7 +34,7 @@ def create_api(runtime: Runtime, intake: Intake, extra: Sequence[APIRouter] = ()
         if scope["type"] != "http":
             return await routed(scope, receive, send)
         try:
-            path = scope["raw_path"].removeprefix(scope.get("root_path", "").encode())
+            path = scope["raw_path"]
             if scope["method"] == "POST" and (handle := hot.get(path)):
                 answer = await handle(scope, receive)
             else:
@@ -95,10 +95,7 @@ async def _decode_path(request: Request) -> None:
 
 async def _refuse(request: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
-        error = Invalid(
-            FieldError(path_of(each["loc"][1:]), each["msg"].removeprefix("Value error, "))
-            for each in error.errors()
-        )
+        error = invalid(error)
     elif isinstance(error, HTTPException):
         error = _refusal(request, error)
     answer = answer_to(error)

@@ -7,7 +7,9 @@ from starlette.types import ASGIApp
 
 from tidings.config.runtime import Runtime
 from tidings.scheduler.loops import Loops
+from tidings.tracking.gauges import Gauges
 from tidings.web.health import Ready, with_health
+from tidings.web.prefix import without_prefix
 
 if TYPE_CHECKING:
     from fastapi import APIRouter
@@ -27,9 +29,10 @@ def create_app(
     Stopping `loops` ends the event streams. `extra` routes are served beside the usual ones.
     """
     if intake is None:
-        return with_health(ready, None)
+        return with_health(ready, Gauges(runtime), None)
     # Schedulers and workers are spared FastAPI's memory and start-up time.
     from tidings.web.api import create_api
     from tidings.web.inbox.front import with_inbox
 
-    return with_health(ready, with_inbox(runtime, loops, create_api(runtime, intake, extra)))
+    api = with_inbox(runtime, loops, create_api(runtime, intake, extra))
+    return without_prefix(runtime.settings.public_url, with_health(ready, Gauges(runtime), api))

@@ -2,8 +2,10 @@
 
 from collections.abc import Awaitable, Callable
 
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from tidings.tracking.gauges import Gauges
 from tidings.web.asgi import Answer
 from tidings.web.problems import problem
 
@@ -11,7 +13,7 @@ from tidings.web.problems import problem
 Ready = Callable[[], Awaitable[dict[str, str]]]
 
 
-def with_health(ready: Ready, api: ASGIApp | None) -> ASGIApp:
+def with_health(ready: Ready, gauges: Gauges, api: ASGIApp | None) -> ASGIApp:
     async def alive() -> Answer:
         return Answer.json(200, {"status": "ok"})
 
@@ -20,10 +22,14 @@ def with_health(ready: Ready, api: ASGIApp | None) -> ASGIApp:
         status = "unavailable" if troubles else "ok"
         return Answer.json(503 if troubles else 200, {"status": status, "troubles": troubles})
 
-    checks = {"/healthz": alive, "/readyz": readiness, "/metrics": _metrics}
+    async def metrics() -> Answer:
+        await gauges.refresh()
+        return Answer(200, generate_latest() + generate_latest(gauges), CONTENT_TYPE_LATEST)
+
+    checks = {"/healthz": alive, "/readyz": readiness, "/metrics": metrics}
 
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
-        check = checks.get(scope.get("path", "").removeprefix(scope.get("root_path", "")))
+        check = checks.get(scope.get("path", ""))
         if api and not (check and scope["type"] == "http"):
             await api(scope, receive, send)
         elif scope["type"] != "http":
@@ -36,9 +42,3 @@ def with_health(ready: Ready, api: ASGIApp | None) -> ASGIApp:
             await problem(405, "Use GET.", headers={"Allow": "GET, HEAD"}).send(send)
 
     return app
-
-
-async def _metrics() -> Answer:
-    from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
-
-    return Answer(200, generate_latest(), CONTENT_TYPE_LATEST)

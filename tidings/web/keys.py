@@ -8,6 +8,7 @@ from tidings.db.database import Database
 from tidings.store import api_keys
 from tidings.store.api_keys import ApiKey, Scope
 from tidings.web.problems import Refusal
+from tidings.web.rates import Rates
 
 _FRESH = 1.0
 _REMEMBERED = 4096
@@ -15,22 +16,29 @@ _SHAPE = re.compile(r"[!-~]{16,200}")
 _CHALLENGE = {"WWW-Authenticate": "Bearer"}
 
 
+def require(key: ApiKey, *scopes: Scope) -> ApiKey:
+    for scope in scopes:
+        if not key.allows(scope):
+            raise Refusal(403, f"This API key lacks the {scope} scope.")
+    return key
+
+
 class Keys:
     def __init__(self, db: Database) -> None:
         self._db = db
+        self._rates = Rates(db)
         self._seen: dict[str, tuple[float, asyncio.Task[ApiKey | None]]] = {}
 
     async def authorize(self, authorization: str, *scopes: Scope) -> ApiKey:
-        """The key in an `Authorization` header if it has all the scopes; else 401 or 403."""
+        """The key in an `Authorization` header if it has all the scopes; else 401, 403 or 429."""
         scheme, _, secret = authorization.strip().partition(" ")
         if scheme.lower() != "bearer":
             raise Refusal(401, "Send an API key, as `Authorization: Bearer KEY`.", _CHALLENGE)
         if (key := await self.find(secret.strip())) is None:
             raise Refusal(401, "This API key is unknown or revoked.", _CHALLENGE)
-        for scope in scopes:
-            if not key.allows(scope):
-                raise Refusal(403, f"This API key lacks the {scope} scope.")
-        return key
+        if key.rate:
+            await self._rates.spend(key.id, key.rate)
+        return require(key, *scopes)
 
     async def find(self, secret: str) -> ApiKey | None:
         now = time.monotonic()

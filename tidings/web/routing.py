@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Coroutine, Iterator
 from typing import Annotated, Any, get_args, get_type_hints
+from urllib.parse import unquote
 
 from fastapi import APIRouter, Depends, Path, Request, Response, params
 from fastapi.dependencies.models import Dependant
+from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel
@@ -12,12 +14,13 @@ from pydantic import BaseModel
 from tidings.config.runtime import Runtime
 from tidings.ingest.intake import Intake
 from tidings.model import documents
-from tidings.model.errors import Invalid
-from tidings.model.fields import suggest, validate
+from tidings.model.errors import FieldError, Invalid
+from tidings.model.fields import path_of, suggest, validate
+from tidings.store import audit
 from tidings.store.api_keys import ApiKey, Scope
 from tidings.web.asgi import headers_of
 from tidings.web.bodies import MIB, read_body
-from tidings.web.keys import Keys
+from tidings.web.keys import Keys, require
 from tidings.web.openapi import request_body
 from tidings.web.problems import problems
 
@@ -37,14 +40,22 @@ LiveIntake = Annotated[Intake, Depends(_intake)]
 PathId = Annotated[str, Path(min_length=1, max_length=255)]
 
 
+async def _caller(request: Request) -> ApiKey:
+    """Found once, so that a request spends once from its key's rate."""
+    if "key" not in request.scope:
+        keys: Keys = request.app.state.keys
+        request.scope["key"] = await keys.authorize(request.headers.get("authorization", ""))
+    key: ApiKey = request.scope["key"]
+    return key
+
+
 class _Scoped(HTTPBearer):
     def __init__(self, *scopes: Scope) -> None:
         super().__init__(scheme_name="ApiKey")
         self._scopes = scopes
 
     async def __call__(self, request: Request) -> ApiKey:  # type: ignore[override]
-        keys: Keys = request.app.state.keys
-        return await keys.authorize(request.headers.get("authorization", ""), *self._scopes)
+        return require(await _caller(request), *self._scopes)
 
 
 # For a route's `dependencies`, or as `Annotated[ApiKey, ADMIN]` before the body.
@@ -79,7 +90,7 @@ def json_body(
 
 
 class _ApiRoute(APIRoute):
-    """Refuses unknown query parameters, and describes its `json_body`."""
+    """Refuses unknown query parameters, describes its `json_body`, and audits admins' changes."""
 
     def __init__(self, path: str, endpoint: Callable[..., Any], **options: Any) -> None:
         for hint in get_type_hints(endpoint, include_extras=True).values():
@@ -100,7 +111,26 @@ class _ApiRoute(APIRoute):
                     raise Invalid.at(name, "give this query parameter once")
             return await handle(request)
 
-        return strictly
+        async def audited(request: Request) -> Response:
+            runtime, key = await _runtime(request), await _caller(request)
+            target = "/".join(unquote(str(each)) for each in request.path_params.values())
+            if "/recipients/" in self.path:
+                target = audit.hidden(runtime.keyring, target)
+            async with audit.recording(runtime.db, key, self.name, target):
+                try:
+                    return await strictly(request)
+                except RequestValidationError as error:
+                    raise invalid(error) from None
+
+        admin = any(each.call is ADMIN.dependency for each in self.dependant.dependencies)
+        return audited if admin and self.methods != {"GET"} else strictly
+
+
+def invalid(error: RequestValidationError) -> Invalid:
+    return Invalid(
+        FieldError(path_of(each["loc"][1:]), each["msg"].removeprefix("Value error, "))
+        for each in error.errors()
+    )
 
 
 def _query_names(dependant: Dependant) -> Iterator[str]:

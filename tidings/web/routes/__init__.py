@@ -15,6 +15,7 @@ _SUBJECTS = (
     "config",
     "status",
     "privacy",
+    "audit",
     "receipts",
     "suppressions",
     "short_links",

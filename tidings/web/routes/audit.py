@@ -1,0 +1,20 @@
+"""What operators have done."""
+
+from typing import Annotated
+
+from fastapi import Query
+
+from tidings.tracking import audit_trail
+from tidings.tracking.audit_trail import AuditEntry, AuditQuery
+from tidings.tracking.paging import Page
+from tidings.web.routing import ADMIN, Live, api_router
+
+router = api_router("audit")
+
+
+@router.get("/audit", dependencies=[ADMIN])
+async def list_audit_entries(
+    query: Annotated[AuditQuery, Query()], runtime: Live
+) -> Page[AuditEntry]:
+    """Admin actions of the last year, latest first."""
+    return await audit_trail.search(runtime, query)
