@@ -6,7 +6,7 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from sqlalchemy import Row, text
+from sqlalchemy import Row, TextClause, text
 
 from tidings.db.arrays import Arrays
 from tidings.db.database import Database, Transaction
@@ -127,7 +127,7 @@ async def unmarked_below(
     db: Database, recipient: str, mark: Mark, below: int, limit: int
 ) -> Sequence[Row[Any]]:
     """Ids and positions, newest first."""
-    return await db.ask(_BELOW[mark], recipient=recipient, below=below, limit=limit)
+    return await _read(db, _BELOW[mark], recipient=recipient, below=below, limit=limit)
 
 
 async def mark(tx: Transaction, recipient: str, mark: Mark, ids: Sequence[UUID]) -> None:
@@ -140,18 +140,24 @@ async def page(
     db: Database, recipient: str, below: int = TOP, limit: int = 0, *, archived: bool = False
 ) -> Snapshot:
     """Newest first."""
-    rows = await db.ask(_PAGE, **_cursors([(recipient, below)]), limit=limit, archived=archived)
+    rows = await _read(db, _PAGE, **_cursors([(recipient, below)]), limit=limit, archived=archived)
     return _snapshots(rows)[0]
 
 
 async def changes(db: Database, cursors: Sequence[tuple[str, int]], limit: int) -> list[Snapshot]:
     """For each recipient and position: the first `limit` items that have changed since."""
-    return _snapshots(await db.ask(_CHANGES, **_cursors(cursors), limit=limit))
+    return _snapshots(await _read(db, _CHANGES, **_cursors(cursors), limit=limit))
 
 
 async def moved(db: Database, cursors: Sequence[tuple[str, int]]) -> list[int]:
     """The indexes of the recipients whose inboxes are no longer at those positions."""
-    return [index for (index,) in await db.ask(_MOVED, **_cursors(cursors))]
+    return [index for (index,) in await _read(db, _MOVED, **_cursors(cursors))]
+
+
+async def _read(db: Database, statement: TextClause, **params: Any) -> Sequence[Row[Any]]:
+    # In a transaction, whose plans go by key: one made while the tables were small would scan
+    # them once for every stream.
+    return await db.run(lambda tx: tx.rows(statement, **params))
 
 
 def _cursors(cursors: Sequence[tuple[str, int]]) -> dict[str, Any]:
@@ -161,9 +167,8 @@ def _cursors(cursors: Sequence[tuple[str, int]]) -> dict[str, Any]:
 def _snapshots(rows: Sequence[Row[Any]]) -> list[Snapshot]:
     found: list[Snapshot] = []
     for row in rows:
-        number, position, unread, id = row[:4]
-        if number > len(found):
-            found.append(Snapshot(position, unread, []))
-        if id:
+        if row.number > len(found):
+            found.append(Snapshot(row.at, row.unread, []))
+        if row.delivery_id:
             found[-1].items.append(row)
     return found

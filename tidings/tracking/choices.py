@@ -95,6 +95,8 @@ def category_patch(recipient: Recipient, offer: Offer, changes: Mapping[Channel,
     after = {**offer.wanted, **changes}
     if isinstance(stored, dict):
         return dict(changes)
+    if stored is False and all(after.values()):
+        return True
     if not offer.shared and len(set(after.values())) == 1:
         # One answer for the whole category also covers the channels that it gains later.
         return any(after.values())

@@ -88,7 +88,7 @@ async def mark_all(runtime: Runtime, recipient: str, wanted: Mark) -> None:
     """From the newest down, so that what arrives meanwhile stays unmarked."""
     below = inbox.TOP
     while rows := await inbox.unmarked_below(runtime.db, recipient, wanted, below, MARKED_AT_ONCE):
-        await mark(runtime, recipient, wanted, [id for id, _ in rows])
+        await mark(runtime, recipient, wanted, [row.delivery_id for row in rows])
         below = rows[-1].position
 
 

@@ -111,6 +111,9 @@ async def test_the_page_offers_only_what_rules_send_to_the_recipient(pipeline, u
     await save(visitor, url, {"category:orders:email": None, "category:orders:inbox": None})
     orders = (await pipeline.call("GET", PREFERENCES))["categories"]["orders"]
     assert orders == {"email": False, "inbox": False}
+    await pipeline.call("PUT", PREFERENCES, {"categories": {"orders": False}})
+    await save(visitor, url, {"category:orders:email": "on", "category:orders:inbox": "on"})
+    assert await pipeline.call("GET", PREFERENCES) == {"categories": {"orders": True}}
 
 
 async def test_saving_changes_what_was_changed_and_nothing_else(pipeline, url, visitor):
@@ -135,8 +138,10 @@ async def test_saving_changes_what_was_changed_and_nothing_else(pipeline, url, v
         ({"quiet:0": None, "quiet:1": None}, {"quiet_hours": []}),
     ]:
         await pipeline.call("PUT", PREFERENCES, stored)
-        assert (await save(visitor, url, changes)).status_code == 303
-        assert await pipeline.call("GET", PREFERENCES) == stored | effect
+        form = Form((await visitor.get(url)).text)
+        for _ in ("click", "double click"):
+            assert (await save(visitor, url, changes, form)).status_code == 303
+            assert await pipeline.call("GET", PREFERENCES) == stored | effect
     assert "timezone" not in await pipeline.call("GET", "/v1/recipients/ada")
     await save(visitor, url, {"timezone": "Europe/Berlin"})
     profile = await pipeline.call("GET", "/v1/recipients/ada")

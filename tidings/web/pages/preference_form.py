@@ -38,6 +38,10 @@ PAUSES = {
 _SUGGESTED = QuietWindow.model_validate({"start": "22:00", "end": "08:00"})
 
 
+def as_stored(window: QuietWindow) -> dict[str, Any]:
+    return window.model_dump(mode="json", exclude_unset=True, exclude_none=True)
+
+
 @cache
 def usual_zones() -> frozenset[str]:
     """Each country's zones, without the historical aliases."""
@@ -49,6 +53,8 @@ def usual_zones() -> frozenset[str]:
 class PreferenceForm:
     rules: RuleSet
     choices: Choices
+    # As they were shown. Fields name them by number, which an earlier save must not shift.
+    shown_windows: tuple[QuietWindow, ...] = ()
 
     @property
     def channels(self) -> list[Channel]:
@@ -58,7 +64,7 @@ class PreferenceForm:
 
     @property
     def windows(self) -> tuple[QuietWindow, ...]:
-        return self._in_force() or (_SUGGESTED,)
+        return self.shown_windows or self._in_force() or (_SUGGESTED,)
 
     def _in_force(self) -> tuple[QuietWindow, ...]:
         own = self.choices.recipient.preferences.quiet_hours
@@ -89,7 +95,7 @@ class PreferenceForm:
         changed = {name: value for name, value in changed.items() if value != shown[name]}
         patch = self._ticks(changed)
         if any(name.startswith("quiet:") for name in changed):
-            patch |= self._quiet_hours({**self.values(), **changed}, changed)
+            patch |= self._quiet_hours({**shown, **changed}, changed)
         if pause := changed.get("pause"):
             if pause not in (*PAUSES, "resume"):
                 raise Invalid.at("pause", "Choose one from the list.")
@@ -123,7 +129,7 @@ class PreferenceForm:
                     errors.append(FieldError(name, "Tick the box to use these times."))
                 continue
             times = {edge: values[f"{name}:{edge}"] for edge in ("start", "end")}
-            kept = window.model_dump(mode="json", exclude_unset=True, exclude_none=True)
+            kept = as_stored(window)
             try:
                 for each in times.values():
                     parse_wall_time(each)

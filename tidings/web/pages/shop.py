@@ -55,7 +55,7 @@ _ACTIONS = {
         lambda number, _: {"code": str(number)},
     ),
     "cart.updated": Action(
-        "A wait that can be cancelled",
+        "A cancellable wait",
         "A reminder by email in an hour, unless you place an order first.",
         "Add to cart",
         lambda *_: {"items": [{"name": "Teapot", "price": 34.5}]},

@@ -1,6 +1,7 @@
 """The pages that links in messages lead to. The token in the path is their only credential."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from urllib.parse import parse_qsl
 
@@ -10,6 +11,7 @@ from fastapi.responses import RedirectResponse
 from tidings.config.runtime import Runtime
 from tidings.model.errors import FieldError, Invalid
 from tidings.model.links import Unsubscribe
+from tidings.model.preferences import QuietWindow
 from tidings.model.recipient import Profile
 from tidings.store import recipients
 from tidings.tracking import choices, consent, profiles
@@ -21,6 +23,7 @@ from tidings.web.pages.preference_form import (
     PAUSES,
     PreferenceForm,
     Values,
+    as_stored,
     usual_zones,
 )
 from tidings.web.pages.rendering import HEADERS
@@ -74,10 +77,11 @@ async def preference_page(token: str, request: Request, runtime: Live) -> Respon
     here = root_of(request) + runtime.links.preferences(id).removeprefix(runtime.links.public_url)
     body = await read_body(request.receive, headers_of(request.scope))
     posted = dict(parse_qsl(body.decode(errors="replace"), keep_blank_values=True))
-    owner, shown = runtime.keyring.claims(_FORM, posted.get("shown", "")) or (None, {})
+    owner, shown, windows = runtime.keyring.claims(_FORM, posted.get("shown", "")) or (None, {}, [])
     if owner != id or request.headers.get("sec-fetch-site", "none") not in ("same-origin", "none"):
         advice = "This form did not come from your settings page. Open it and try again."
         return error_page(request, 403, "Nothing was changed", advice, ("Open settings", here))
+    form = replace(form, shown_windows=tuple(map(QuietWindow.model_validate, windows)))
     try:
         patch, zone = form.read(shown, posted, runtime.db.clock.now())
     except Invalid as error:
@@ -109,7 +113,7 @@ def _show(
         status=422 if errors else 200,
         form=form,
         values={**shown, **typed},
-        shown=runtime.keyring.token(_FORM, [recipient.id, shown]),
+        shown=runtime.keyring.token(_FORM, [recipient.id, shown, [*map(as_stored, form.windows)]]),
         errors={each.field: each.message for each in errors},
         saved="saved" in request.query_params and not errors,
         paused_until=until,

@@ -72,7 +72,7 @@
     li + li { border-top: 1px solid var(--line); }
     li.unread { background: color-mix(in srgb, var(--accent) 6%, transparent); }
     li.unread::before { content: ""; position: absolute; top: 18px; inset-inline-start: 13px; border: 4px solid var(--accent); border-radius: 50%; }
-    li:has(a):hover { background: color-mix(in srgb, var(--accent) 10%, transparent); }
+    a.title:hover { text-decoration: underline; text-underline-offset: 0.15em; }
     .words { flex: 1; min-width: 0; overflow-wrap: anywhere; }
     .title { display: block; color: inherit; text-decoration: none; }
     .unread .title { font-weight: 650; }
@@ -273,7 +273,11 @@
       root.adoptedStyleSheets = [sheet];
       root.append(parts.bell, parts.panel, parts.news);
 
-      parts.panel.addEventListener("beforetoggle", () => requestAnimationFrame(() => this.#place()));
+      parts.panel.addEventListener("beforetoggle", ({ newState }) => {
+        if (newState === "open") requestAnimationFrame(() => this.#place());
+        // Inside a shadow root, the browser does not hand the focus back.
+        else if (parts.panel.contains(root.activeElement)) parts.bell.focus({ preventScroll: true });
+      });
       parts.panel.addEventListener("toggle", () => {
         if (this.#open) parts.panel.focus({ preventScroll: true });
         this.#draw();
@@ -391,7 +395,7 @@
     // Rows that look the same stay in place, and so keep the focus.
     #drawRows(items) {
       const { list } = this.#parts;
-      const locale = this.closest("[lang]")?.lang.replace("_", "-") || undefined;
+      const locale = /^[a-z]{2,3}\b(-[a-z]{4}\b)?(-[a-z]{2}\b)?/i.exec(this.closest("[lang]")?.lang.replace("_", "-") ?? "")?.[0];
       const keyOf = (item) => `${item.id} ${!item.read_at}`;
       this.#rows = new Map(items.map((item) => [keyOf(item), this.#rows.get(keyOf(item)) ?? this.#row(item)]));
       const rows = new Set(this.#rows.values());
