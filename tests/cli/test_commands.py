@@ -13,6 +13,8 @@ import pytest
 
 from tidings.cli.main import main
 from tidings.dev.server import free_port
+from tidings.model.errors import Invalid
+from tidings.store import api_keys
 
 
 @pytest.fixture
@@ -171,3 +173,43 @@ async def test_the_manuals_examples_run(tidings, dev):
         assert answer.is_success, answer.text
     for words in examples("commands.md", "tidings"):
         await tidings(*words)
+
+
+async def test_a_rotated_key_works_beside_its_successor_until_the_grace_ends(
+    tidings, pipeline, monkeypatch
+):
+    monkeypatch.setenv("TIDINGS_DATABASE_URL", pipeline.settings.database_url)
+
+    async def works(key):
+        return await api_keys.find(pipeline.db, key["key"]) is not None
+
+    first = (await tidings("keys", "create", "shop", "--rate", "600/m", "--json")).json()
+    second = (await tidings("keys", "rotate", first["key"], "--json")).json()
+    assert (second["name"], second["scopes"], second["rate"]) == ("shop", ["emit", "read"], "600/m")
+    third = (await tidings("keys", "rotate", second["id"], "--grace", "0s", "--json")).json()
+    assert [await works(key) for key in (first, second, third)] == [True, False, True]
+    assert "is revoked" in (await tidings("keys", "rotate", second["id"], code=1)).err
+    assert "--grace" in (await tidings("keys", "rotate", third["id"], "--grace", "5", code=1)).err
+    assert "--rate" in (await tidings("keys", "create", "--rate", "fast", code=1)).err
+
+    await tidings("keys", "revoke", third["id"])
+    trail = (await pipeline.call("GET", "/v1/audit"))["items"]
+    assert sorted((each["action"], each["target"]) for each in trail) == sorted(
+        [("create_key", key["id"]) for key in (first, second, third)]
+        + [("rotate_key", first["id"]), ("rotate_key", second["id"]), ("revoke_key", third["id"])]
+    )
+
+
+async def test_the_secret_key_changes_under_a_running_server(tidings, pipeline, monkeypatch):
+    [old], new = pipeline.settings.secret_keys, "another secret key for tests"
+    monkeypatch.setenv("TIDINGS_DATABASE_URL", pipeline.settings.database_url)
+    monkeypatch.setenv("TIDINGS_SECRET_KEY", new)
+    assert "NEW,OLD" in (await tidings("keys", "forget-old-secrets", code=1)).err
+
+    await pipeline.process(["worker"], secret_keys=(new, old))
+    assert "Forgot 1 old secret key." in (await tidings("keys", "forget-old-secrets")).out
+    with pytest.raises(Invalid, match="TIDINGS_SECRET_KEY"):
+        await pipeline.process(["worker"], secret_keys=(old,))
+    after = await pipeline.process(["worker"], secret_keys=(new,))
+    assert after.runtime.links.preferences("ada") == pipeline.runtime.links.preferences("ada")
+    assert (await pipeline.finished(await pipeline.emit()))["counts"]["delivered"] == 1
