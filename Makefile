@@ -5,7 +5,7 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: run test test-browser chaos lint format
+.PHONY: run test test-browser test-deploy surface chaos lint format
 
 # Start everything on the example shop. ARGS go to `tidings dev`.
 run: .venv/.run
@@ -13,11 +13,19 @@ run: .venv/.run
 
 # ARGS go to pytest.
 test: .venv/.test
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --ignore tests/browser $(ARGS)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --ignore tests/browser --ignore tests/deploy $(ARGS)
 
 # Needs Chromium on PATH.
 test-browser: .venv/.test
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 tests/browser $(ARGS)
+
+# PgBouncer, TLS, a RabbitMQ cluster, alerts and Schemathesis. Needs pgbouncer and promtool.
+test-deploy: .venv/.test
+	$(BIN)/pytest tests/deploy $(ARGS)
+
+# Record the API, the public Python names and the commands' options as promised.
+surface: .venv/.test
+	$(BIN)/python -m tests.surface.record
 
 # The crash test of docs/guarantees.md. Takes SEED, MODE (broker or postgres), DURATION and RATE.
 chaos: .venv/.run

@@ -39,21 +39,27 @@ def dsn_of(url: str, variable: str = "TIDINGS_DATABASE_URL") -> str:
 async def connect(dsn: str, timeout: float) -> asyncpg.Connection:
     try:
         connection = await asyncpg.connect(dsn, timeout=timeout)
-        if await _pooled(connection, timeout):
+        if await pooled(connection, timeout):
             await connection.close(timeout=timeout)
             # Each transaction may get another server, which would not know a named statement.
             connection = await asyncpg.connect(dsn, timeout=timeout, statement_cache_size=0)
         return connection
-    except ValueError:
-        # The driver's message would quote the part of the URL that it stumbled on.
-        cause = "the URL is malformed; check its port and options, and percent-encode the password"
-        raise ServiceUnavailable(f"Cannot use PostgreSQL: {cause}") from None
-    except (OSError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
+    except (OSError, ValueError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
+        # A refused certificate is both an OSError and a ValueError.
+        if isinstance(error, ValueError) and not isinstance(error, OSError):
+            raise ServiceUnavailable(f"Cannot use PostgreSQL: {_mistake(error)}") from None
         place = urlsplit(dsn).netloc.rpartition("@")[2] or "its socket"
         raise ServiceUnavailable(f"Cannot reach PostgreSQL at {place}: {_line(error)}") from None
 
 
-async def _pooled(connection: asyncpg.Connection, timeout: float) -> bool:
+def _mistake(error: ValueError) -> str:
+    """Not in the driver's words, which would quote the part of the URL that it stumbled on."""
+    if "root certificate" in str(error):
+        return "this sslmode needs a certificate authority; add sslrootcert=FILE to the URL"
+    return "the URL is malformed; check its port and options, and percent-encode the password"
+
+
+async def pooled(connection: asyncpg.Connection, timeout: float) -> bool:
     """A pooler greets us with a made-up process id, since it has yet to choose a server."""
     probe = f"SELECT WHERE pg_backend_pid() = {connection.get_server_pid():d}"
     try:

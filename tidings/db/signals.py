@@ -11,7 +11,7 @@ import asyncpg
 from pydantic_core import from_json, to_json
 from sqlalchemy import text
 
-from tidings.db.connecting import connect
+from tidings.db.connecting import connect, pooled
 from tidings.model.errors import ServiceUnavailable
 
 Listener = Callable[[str, float], object]
@@ -74,6 +74,9 @@ class Signals:
             connection = None
             try:
                 connection = await connect(self._dsn, _TIMEOUT)
+                if await pooled(connection, _TIMEOUT):
+                    # A LISTEN would stay on a server that is not ours, and fill the pooler's log.
+                    await self._send(connection)
                 async with asyncio.timeout(_TIMEOUT):
                     await connection.add_listener(_CHANNEL, self._receive)
                 async with asyncio.TaskGroup() as tasks:

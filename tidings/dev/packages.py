@@ -14,7 +14,6 @@ VERSIONS = {
     "rabbitmq-server": "4.2.5",
     "mailpit": "1.30.1",
     "docker-compose": "5.5.1",
-    "prometheus": "2.34.0",
 }
 
 _LONGEST_INSTALL = 1800
