@@ -57,5 +57,5 @@ def _reason(delivery: Delivery, status: Status) -> Reason | None:
         return delivery.reason
     # It has moved on within the transaction, as from doubt to a retry.
     lines = (line for line in reversed(delivery.history) if line["status"] == status)
-    reason = next(lines, {}).get("reason")
+    reason = next((line.get("reason") for line in lines), None)
     return Reason(reason) if reason else None
