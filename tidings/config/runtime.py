@@ -12,7 +12,7 @@ from tidings.db.database import Database
 from tidings.model.keyring import Keyring
 from tidings.model.links import Links
 from tidings.model.settings import Settings
-from tidings.scheduler.loops import Loops
+from tidings.scheduler.loops import Loops, every
 from tidings.store import roots
 from tidings.telemetry.logs import log
 
@@ -81,6 +81,7 @@ async def open_runtime(settings: Settings, *, pool_size: int = 10) -> AsyncItera
         db.signals.start()
         await runtime.reload()
         loops.start("config", runtime.reload, wait=runtime.until_reload)
+        loops.start("stalls", db.end_stalled, wait=every(settings.lease / 4))
         yield runtime
     finally:
         await loops.stop()

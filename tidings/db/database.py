@@ -35,7 +35,15 @@ _BY_KEY = """,
     set_config('enable_material', 'off', true),
     set_config('plan_cache_mode', 'force_generic_plan', true)"""
 _BY_VALUE = ", set_config('plan_cache_mode', 'force_custom_plan', true)"
-_OPEN_WRITE, _OPEN_READ = text(_OPENING + _BY_KEY), text(_OPENING + _BY_VALUE)
+_WRITING = ", set_config('application_name', 'tidings writing', true)"
+_OPEN_WRITE, _OPEN_READ = text(_OPENING + _BY_KEY + _WRITING), text(_OPENING + _BY_VALUE)
+# Those timeouts miss a client that falls silent within a statement, as between preparing and
+# running it: the server counts that as active, and waits for ever.
+_END_STALLED = text("""
+    SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+    WHERE datname = current_database() AND usename = session_user
+    AND application_name = 'tidings writing' AND state = 'active' AND wait_event_type = 'Client'
+    AND state_change < clock_timestamp() - make_interval(secs => :patience)""")
 
 _AGAIN = AsyncRetrying(
     retry=retry_if_exception_type(Contention),
@@ -147,6 +155,10 @@ class Database:
         """One quick statement that commits by itself: a third of the round trips."""
         async with self._watched(self._autocommit.connect(), self._patience) as tx:
             return await tx.rows(statement, **params)
+
+    async def end_stalled(self) -> None:
+        """Free the locks of any process that froze or was cut off in the middle of a statement."""
+        await self.ask(_END_STALLED, patience=self._patience)
 
     @asynccontextmanager
     async def _begin(self, opening: Executable, longest: float) -> AsyncIterator[Transaction]:
