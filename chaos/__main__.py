@@ -16,7 +16,7 @@ from random import Random
 import uvloop
 
 from chaos import checker, faults, report, rules
-from chaos.client import Client
+from chaos.client import Client, Refused
 from chaos.cluster import Cluster
 from chaos.recovery import PATIENCE, Recovery, Watch
 from chaos.workload import Workload
@@ -79,6 +79,10 @@ async def _settle(client: Client) -> None:
                 quiet = 0
 
 
+def _first(error: BaseException) -> BaseException:
+    return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+
+
 def main() -> int:
     parser = argparse.ArgumentParser("python -m chaos", description="See docs/guarantees.md.")
     parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6))
@@ -98,7 +102,11 @@ def main() -> int:
         task = asyncio.ensure_future(run(folder, **vars(given)))
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, task.cancel)
-        return await task
+        try:
+            return await task
+        except* Refused as refusals:
+            print(f"\nThe API refused: {_first(refusals)}\n")
+        return False
 
     try:
         passed = uvloop.run(interruptibly())

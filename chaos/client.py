@@ -1,6 +1,7 @@
 """The API as a careful application uses it: the same request again, until it is answered."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Mapping, Sequence
 from itertools import count
 from typing import Any, Self
@@ -9,13 +10,13 @@ import aiohttp
 from pydantic_core import from_json, to_json
 from yarl import URL
 
-_GIVE_UP_AFTER = 180
+_GIVE_UP_AFTER = 120
 _PAUSE = 0.1
 _WRITE_PATIENCE, _READ_PATIENCE = 2.0, 30.0
 
 
 class Refused(Exception):
-    """The API said no, where this workload expects no refusal."""
+    """The API said no, or kept failing, where this workload expects neither."""
 
     def __init__(self, status: int, what: str) -> None:
         super().__init__(f"{status}: {what}")
@@ -56,21 +57,22 @@ class Client:
         """Tries each api process in turn."""
         turn = next(self._turns)
         patience = _READ_PATIENCE if method == "GET" else _WRITE_PATIENCE
-        async with asyncio.timeout(_GIVE_UP_AFTER):
-            while True:
-                turn += 1
-                url = URL(self.urls[turn % len(self.urls)] + target, encoded=True)
-                try:
-                    async with (
-                        asyncio.timeout(patience),
-                        self._session.request(method, url, headers=headers, data=data) as answer,
-                    ):
-                        body = await answer.read()
-                except (aiohttp.ClientError, TimeoutError):
-                    pass
-                else:
-                    if answer.ok:
-                        return body
-                    if answer.status < 500:
-                        raise Refused(answer.status, f"{method} {target}: {body.decode()}")
-                await asyncio.sleep(_PAUSE)
+        until = time.monotonic() + _GIVE_UP_AFTER
+        while time.monotonic() < until:
+            turn += 1
+            url = URL(self.urls[turn % len(self.urls)] + target, encoded=True)
+            try:
+                async with (
+                    asyncio.timeout(patience),
+                    self._session.request(method, url, headers=headers, data=data) as answer,
+                ):
+                    body = await answer.read()
+            except (aiohttp.ClientError, TimeoutError):
+                pass
+            else:
+                if answer.ok:
+                    return body
+                if answer.status < 500:
+                    raise Refused(answer.status, f"{method} {target}: {body.decode()}")
+            await asyncio.sleep(_PAUSE)
+        raise Refused(503, f"{method} {target} did not succeed in {_GIVE_UP_AFTER} s")
