@@ -100,7 +100,15 @@ _DETAIL = f"""
         (SELECT content FROM inbox_items WHERE delivery_id = d.id)) END AS content
     FROM {TABLES}"""
 _ONE = text(f"{_DETAIL} WHERE d.id = :id")
-_OF_EVENT = "WHERE d.event_seq = :seq ORDER BY d.id LIMIT :limit"
+# With a plain `=`, a large broadcast's deliveries would be sought among all others, by id.
+_IN_EVENT = "d.event_seq = ANY(ARRAY[CAST(:seq AS bigint)])"
+_OF_EVENT = f"""WHERE d.id = ANY(ARRAY(
+    SELECT id FROM deliveries d WHERE {_IN_EVENT} ORDER BY event_seq, id LIMIT :limit))
+    ORDER BY d.id"""
+_BY_EVENT = """deliveries d,
+    LATERAL (SELECT id, paused FROM events WHERE seq = d.event_seq OFFSET 0) e"""
+_HAS_EVENT_ID = "e.id = :event_id"
+_SEQS = text("SELECT seq FROM events WHERE id = :id LIMIT 2")
 _FIRST = text(f"SELECT {_COLUMNS} FROM {TABLES} {_OF_EVENT}")
 _FIRST_IN_DETAIL = text(f"{_DETAIL} {_OF_EVENT}")
 _COUNTS = text(f"SELECT {STATUS}, count(*) FROM {TABLES} WHERE d.event_seq = :seq GROUP BY 1")
@@ -132,8 +140,14 @@ async def search(runtime: Runtime, query: DeliveryQuery) -> Page[DeliveryView]:
     where, params = conditions(query, runtime.config.rules.defaults.region)
     if after := query.after(UUID):
         where, params = f"{where} AND d.id < :after", params | {"after": after[0]}
-    statement = text(f"SELECT {_COLUMNS} FROM {TABLES} WHERE {where} ORDER BY d.id DESC LIMIT :n")
+    source = f"{TABLES} WHERE {where} ORDER BY d.id DESC"
     async with runtime.db.read() as tx:
+        if query.event_id and len(seqs := await tx.rows(_SEQS, id=query.event_id)) == 1:
+            # In index order, or every page of a broadcast would sort all of it.
+            params["seq"] = seqs[0].seq
+            where = where.replace(_HAS_EVENT_ID, _IN_EVENT)
+            source = f"{_BY_EVENT} WHERE {where} ORDER BY d.event_seq DESC, d.id DESC"
+        statement = text(f"SELECT {_COLUMNS} FROM {source} LIMIT :n")
         rows = await tx.rows(statement, n=query.limit + 1, now=tx.now, **params, **holds.params)
     return query.page(rows, lambda r: DeliveryView(**_fields(r, holds, tx.now)), lambda r: [r.id])
 
@@ -168,13 +182,15 @@ def conditions(wanted: DeliveryFilter, region: str) -> tuple[str, dict[str, Any]
     params = wanted.model_dump(include=set(DeliveryFilter.model_fields), exclude_none=True)
     clauses = [f"d.{n} = :{n}" for n in ("recipient", "rule", "category", "channel") if n in params]
     if wanted.event_id is not None:
-        clauses.append("e.id = :event_id")
+        clauses.append(_HAS_EVENT_ID)
     if wanted.address is not None:
         params["address"] = _as_stored(wanted.address, region)
         clauses.append(
             'lower(left(d.address, 255)) = lower(left(CAST(:address AS text) COLLATE "C", 255))'
-            ' AND lower(d.address) = lower(CAST(:address AS text) COLLATE "C")'
         )
+        # Only where it adds something: a second test makes a busy address look rare to the planner.
+        if len(params["address"]) >= 255:
+            clauses.append('lower(d.address) = lower(CAST(:address AS text) COLLATE "C")')
     if wanted.status in TROUBLE:
         clauses.append("d.trouble = :status")
     elif wanted.status in _WAITING:

@@ -76,14 +76,20 @@ _BACKLOGS = text(f"""{LANES}
         (SELECT min(due_at) FROM timers WHERE lane = lanes.lane AND due_at <= :now)
     FROM lanes WHERE lane IS NOT NULL AND lane NOT LIKE 'chore.%'""")
 _SPEND = text(f"""
-    SELECT provider, CAST(minute AT TIME ZONE 'UTC' AS date), sum(amount) FROM spend
-    WHERE minute >= date_trunc('day', now(), 'UTC') - interval '{_SPEND_DAYS - 1} days'
-    GROUP BY 1, 2 ORDER BY 2 DESC""")
+    WITH days AS MATERIALIZED (
+        SELECT provider, date_bin('1 day', minute, 'epoch') AS day, sum(amount) FROM spend
+        WHERE minute >= date_trunc('day', now(), 'UTC') - interval '{_SPEND_DAYS - 1} days'
+        GROUP BY 1, 2)
+    SELECT provider, CAST(day AT TIME ZONE 'UTC' AS date), sum FROM days ORDER BY 2 DESC""")
 _DEAD = text(f"""
-    SELECT reason, rule, channel, count(*), (array_agg(detail ORDER BY id DESC))[1] AS detail FROM (
-        SELECT id, reason, rule, channel, detail FROM deliveries WHERE trouble = 'dead'
-        ORDER BY id DESC LIMIT {MOST_COUNTED}) AS dead
-    GROUP BY 1, 2, 3 ORDER BY 4 DESC, 1, 2, 3 LIMIT 100""")
+    SELECT reason, rule, channel, count,
+        (SELECT detail FROM deliveries WHERE id = CAST(latest AS uuid)) AS detail
+    FROM (
+        SELECT reason, rule, channel, count(*), max(CAST(id AS text) COLLATE "C") AS latest FROM (
+            SELECT id, reason, rule, channel FROM deliveries WHERE trouble = 'dead'
+            ORDER BY id DESC LIMIT {MOST_COUNTED}) AS dead
+        GROUP BY 1, 2, 3) AS causes
+    ORDER BY 4 DESC, 1, 2, 3 LIMIT 100""")
 _STATES: dict[Reason | None, Literal["ok", "paused", "rate_limited", "unavailable"]] = {
     None: "ok",
     Reason.PAUSED: "paused",
@@ -95,7 +101,7 @@ _STATES: dict[Reason | None, Literal["ok", "paused", "rate_limited", "unavailabl
 async def overview(runtime: Runtime) -> SystemStatus:
     standing = await Standing.load(runtime)
     async with runtime.db.read() as tx:
-        backlogs, dead = await tx.rows(_BACKLOGS, now=tx.now), await tx.rows(_DEAD)
+        backlogs = await tx.rows(_BACKLOGS, now=tx.now)
     lanes = [
         LaneStatus(
             lane=name,
@@ -116,8 +122,13 @@ async def overview(runtime: Runtime) -> SystemStatus:
         lanes=lanes,
         providers=await providers(runtime),
         channels=[_channel(runtime, standing.states, channel) for channel in Channel],
-        dead=[DeadLetters(**row._asdict()) for row in dead],
+        dead=await dead_letters(runtime),
     )
+
+
+async def dead_letters(runtime: Runtime) -> list[DeadLetters]:
+    async with runtime.db.read() as tx:
+        return [DeadLetters(**row._asdict()) for row in await tx.rows(_DEAD)]
 
 
 async def providers(runtime: Runtime) -> list[ProviderStatus]:
