@@ -1,6 +1,6 @@
 from playwright.async_api import expect
 
-from tests.support.console import MARKUP, at, dead_letter, furnish
+from tests.support.console import LISTS, MARKUP, at, dead_letter, furnish
 
 
 async def sign_in(page, pipeline, path="/console", key=None):
@@ -47,6 +47,14 @@ async def test_every_page_shows_markup_as_text_and_passes_axe(pipeline, page, ax
             assert await frame.locator(".injected, img[src=x]").count() == 0, name
         await axe(page)
         await look(page, f"console-{name}")
+
+
+async def test_an_empty_page_says_so_and_fits_a_phone(pipeline, page, look):
+    await sign_in(page, pipeline)
+    for path in sorted(set(LISTS) - {"/templates", "/config"}):
+        await page.goto(pipeline.url + at(path))
+        await expect(page.locator(".empty")).to_be_visible()
+        await look(page, f"console-empty-{path[1:] or 'overview'}")
 
 
 async def test_search_suggests_as_one_types_and_opens_by_keyboard(pipeline, page, axe):

@@ -5,6 +5,10 @@ from urllib.parse import quote, urlencode
 from tests.support.wait import eventually
 
 MARKUP = """</title></textarea>"'><img src=x onerror=alert(1)><b class=injected>/%2F?&"""
+LISTS = (
+    *("", "/events", "/deliveries", "/dead", "/broadcasts", "/schedules"),
+    *("/suppressions", "/templates", "/config", "/search"),
+)
 
 
 def at(path, /, **query):

@@ -4,7 +4,7 @@ from contextlib import asynccontextmanager
 import httpx
 import pytest
 
-from tests.support.console import at, dead_letter
+from tests.support.console import LISTS, at, dead_letter
 from tests.support.pipeline import running
 from tests.support.wait import eventually
 from tidings.dev.server import free_port
@@ -12,10 +12,6 @@ from tidings.store import api_keys
 from tidings.web import console
 from tidings.web.console import charts, formats
 
-LISTS = (
-    *("", "/events", "/deliveries", "/dead", "/broadcasts", "/schedules"),
-    *("/suppressions", "/templates", "/config", "/search"),
-)
 HARMLESS = ("/sign-in", "/sign-out", "/template", "/template/html")
 
 
@@ -90,6 +86,12 @@ async def test_no_read_key_and_no_other_site_changes_anything(pipeline, admin):
     assert (await pipeline.delivery())["status"] == "dead"
     assert not await pipeline.sql("SELECT 1 FROM provider_states WHERE paused")
     assert not await pipeline.sql("SELECT 1 FROM suppressions")
+
+
+async def test_the_overview_shows_a_providers_spend(pipeline, admin):
+    await pipeline.apply(providers={"hooks": {"price": {"default": 1.25}}})
+    await pipeline.finished(await pipeline.emit(to=["ada", "bo"]))
+    assert ">2.50<" in (await admin.get("")).text
 
 
 async def test_a_cause_replays_only_its_own_dead_letters(pipeline, admin):
@@ -218,5 +220,6 @@ def test_a_chart_has_room_for_its_tallest_stack_on_round_numbers(highest, top):
 
 def test_a_period_without_attempts_breaks_the_line():
     chart = charts.lines({"email": [0.4, 0.2, None, 0.1]}, formats.seconds)
-    assert chart.paths == {"email": "M12.50 0.00L37.50 50.00h0M87.50 75.00h0"}
+    assert chart.paths == {"email": "M12.50 0.00L37.50 50.00M87.50 75.00"}
+    assert chart.dots == {"email": "M87.50 75.00h0"}
     assert chart.scale == ["400 ms", "300 ms", "200 ms", "100 ms", "0"]

@@ -17,6 +17,8 @@ class Chart:
     scale: list[str]
     # An SVG path for each series that has something to show.
     paths: dict[str, str] = field(default_factory=dict)
+    # For lines: the points that have no neighbour.
+    dots: dict[str, str] = field(default_factory=dict)
     # For each period, its values by series, as text.
     readings: list[dict[str, str]] = field(default_factory=list)
 
@@ -49,10 +51,9 @@ def lines(series: Series, label: Callable[[float], str]) -> Chart:
             value and f"{(index + 0.5) * 100 / len(values):.2f} {100 - value / top * 100:.2f}"
             for index, value in enumerate(values)
         ]
-        # `h0` draws a lone point as a dot.
-        runs = [f"M{'L'.join(map(str, run))}h0" for known, run in groupby(points, bool) if known]
-        if runs:
-            chart.paths[name] = "".join(runs)
+        if runs := [list(map(str, run)) for known, run in groupby(points, bool) if known]:
+            chart.paths[name] = "".join(f"M{'L'.join(run)}" for run in runs)
+            chart.dots[name] = "".join(f"M{run[0]}h0" for run in runs if len(run) == 1)
     return chart
 
 

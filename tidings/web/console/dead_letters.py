@@ -15,7 +15,8 @@ async def dead_letters(visit: Reader) -> Response:
     query = visit.read(DeliveryQuery, status=Status.DEAD, limit=25)
     return visit.show(
         "dead",
-        system=await status.overview(visit.runtime),
+        causes=await status.dead_letters(visit.runtime),
+        count_limit=status.MOST_COUNTED,
         found=await deliveries.search(visit.runtime, query),
     )
 

@@ -1,5 +1,6 @@
 """The overview: charts, lanes and providers, and pausing a provider or a channel."""
 
+import asyncio
 from datetime import UTC, datetime, timedelta
 from typing import Literal, NamedTuple
 
@@ -49,11 +50,14 @@ class _ChannelPause(_Pause):
 async def overview(visit: Reader) -> Response:
     runtime, chosen = visit.runtime, visit.read(_Chosen).range
     title, step, steps, label = _RANGES[chosen]
-    system = await status.overview(runtime)
-    since = datetime.fromtimestamp((system.now.timestamp() // step - steps + 1) * step, UTC)
-    async with runtime.db.read() as tx:
-        found = await activity.by_channel(tx, since, step, steps)
-        by_provider = await activity.by_provider(tx, since, step)
+    since = datetime.fromtimestamp((runtime.db.clock.seconds() // step - steps + 1) * step, UTC)
+
+    async def counted() -> tuple[dict[str, list[Totals]], dict[str, Totals]]:
+        async with runtime.db.read() as tx:
+            by_channel = await activity.by_channel(tx, since, step, steps)
+            return by_channel, await activity.by_provider(tx, since, step)
+
+    system, (found, by_provider) = await asyncio.gather(status.overview(runtime), counted())
     periods = {channel.value: found[channel] for channel in Channel if channel in found}
     totals = {channel: sum(found.get(channel, ()), Totals()) for channel in Channel}
     late = {name: [each.lateness(0.95) for each in row] for name, row in periods.items()}
