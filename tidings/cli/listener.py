@@ -27,6 +27,8 @@ class Listener:
                 f"Cannot listen on {self._host}:{self.port}: {cause.partition(' (')[0]}. "
                 "Choose another with --host or --port."
             ) from None
+        # Connections inherit this. Without it, an answer's body waits 40 ms behind its headers.
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.port = self._socket.getsockname()[1]
         return self._socket
 
