@@ -1,6 +1,7 @@
 from playwright.async_api import expect
 
 from tests.support.console import LISTS, MARKUP, at, dead_letter, furnish
+from tests.support.wait import eventually
 
 
 async def sign_in(page, pipeline, path="/console", key=None):
@@ -10,7 +11,9 @@ async def sign_in(page, pipeline, path="/console", key=None):
     await expect(page.get_by_role("button", name="Sign out")).to_be_visible()
 
 
-async def test_a_dead_letter_is_replayed_by_an_admin_and_not_by_a_reader(pipeline, browser, axe):
+async def test_a_dead_letter_is_replayed_by_an_admin_and_not_by_a_reader(
+    pipeline, browser, axe, look
+):
     dead = await dead_letter(pipeline)
     reader, admin = await browser.open(), await browser.open()
     await sign_in(reader, pipeline, at("/dead"), await pipeline.create_key("read"))
@@ -20,6 +23,7 @@ async def test_a_dead_letter_is_replayed_by_an_admin_and_not_by_a_reader(pipelin
     await sign_in(admin, pipeline, at("/dead"))
     await admin.get_by_role("button", name="Replay all dead letters").click()
     await axe(admin)
+    await look(admin, "console-confirm")
     await admin.get_by_role("button", name="Yes, replay").click()
 
     await expect(admin.get_by_role("status")).to_have_text("Replayed 1 delivery.")
@@ -57,7 +61,7 @@ async def test_an_empty_page_says_so_and_fits_a_phone(pipeline, page, look):
         await look(page, f"console-empty-{path[1:] or 'overview'}")
 
 
-async def test_search_suggests_as_one_types_and_opens_by_keyboard(pipeline, page, axe):
+async def test_search_suggests_as_one_types_and_opens_by_keyboard(pipeline, page, axe, look):
     await pipeline.emit(to={"id": MARKUP, "name": "Ada <i>Lovelace</i>"}, id="ada-order")
     await sign_in(page, pipeline)
     await page.keyboard.type("/ada")
@@ -66,19 +70,22 @@ async def test_search_suggests_as_one_types_and_opens_by_keyboard(pipeline, page
     assert await page.locator(".injected").count() == 0
     await page.keyboard.press("ArrowDown")
     await axe(page)
+    await look(page, "console-suggestions")
     await page.keyboard.press("Enter")
     await expect(page.get_by_role("heading", level=1)).to_have_text("Ada <i>Lovelace</i>")
 
 
 async def test_a_preview_follows_its_sample_and_locale_and_runs_no_script(pipeline, browser, page):
-    html = "<p>{{ data.n }} left</p><script>alert(1)</script>"
+    html = "<a href='/l/1'>{{ data.n }} left</a><script>alert(1)</script>"
     template = {"title": "Hi", "email": {"html": html}, "locales": {"de": {"title": "Hallo"}}}
     await pipeline.apply(templates={"ping": template})
     await pipeline.emit(data={"n": 7})
-    browser.tolerate("Blocked script execution", "status of 422")
+    browser.tolerate("Blocked script execution", "Blocked opening", "status of 422")
     await sign_in(page, pipeline, at("/template", name="ping"))
     email = page.frame_locator("iframe").locator("body")
     await expect(email).to_contain_text("7 left")
+    await email.get_by_text("7 left").click()
+    await eventually(lambda: "Blocked opening" in str(browser.errors))
 
     await page.get_by_label("Sample").fill('{"data": {"n": 8}}')
     await page.get_by_role("button", name="de", exact=True).click()

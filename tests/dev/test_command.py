@@ -135,4 +135,7 @@ def test_the_example_shop_delivers_and_its_curl_line_works(dev):
     [line] = [each for each in run.log.read_text().splitlines() if each.startswith("  curl ")]
     pasted = subprocess.run(f"{line} --noproxy '*'", shell=True, capture_output=True, text=True)
     assert '"accepted"' in pasted.stdout
+
+    [link] = [each for each in run.log.read_text().split() if "/console/" in each]
+    assert "<h1>Overview</h1>" in httpx.get(link, follow_redirects=True, trust_env=False).text
     run.stop()

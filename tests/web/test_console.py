@@ -1,5 +1,6 @@
 import re
 from contextlib import asynccontextmanager
+from html import unescape
 
 import httpx
 import pytest
@@ -92,6 +93,16 @@ async def test_the_overview_shows_a_providers_spend(pipeline, admin):
     await pipeline.apply(providers={"hooks": {"price": {"default": 1.25}}})
     await pipeline.finished(await pipeline.emit(to=["ada", "bo"]))
     assert ">2.50<" in (await admin.get("")).text
+
+
+async def test_an_events_deliveries_come_a_page_at_a_time(pipeline, admin):
+    await pipeline.finished(await pipeline.emit(id="many", to=[f"u{n}" for n in range(60)]))
+    await pipeline.finished(await pipeline.emit())
+    first = (await admin.get("/deliveries", event_id="many")).text
+    second = (await admin.http.get(unescape(re.search(r'"(\S+)">Next page', first)[1]))).text
+    shown = re.findall(r'/deliveries/([\w-]{36})"', first + second)
+    assert shown == sorted(set(shown), reverse=True)
+    assert len(shown) == 60
 
 
 async def test_a_cause_replays_only_its_own_dead_letters(pipeline, admin):
