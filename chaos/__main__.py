@@ -88,7 +88,7 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6))
     parser.add_argument("--mode", choices=["broker", "postgres"], default="broker")
     parser.add_argument("--duration", type=int, default=250, help="seconds of faults")
-    parser.add_argument("--rate", type=int, default=300, help="events a second")
+    parser.add_argument("--rate", type=int, default=300, help="events a second, at most")
     given = parser.parse_args()
     if not (10 <= given.duration <= 3600 and 10 <= given.rate <= 5000):
         parser.error("use 10 to 3600 for --duration, and 10 to 5000 for --rate")

@@ -25,7 +25,7 @@ class Refused(Exception):
 
 class Client:
     def __init__(self, urls: Sequence[str], key: str) -> None:
-        self.urls = urls
+        self._urls = urls
         self._headers = {"authorization": f"Bearer {key}", "content-type": "application/json"}
         self._turns = count()
 
@@ -60,7 +60,7 @@ class Client:
         until = time.monotonic() + _GIVE_UP_AFTER
         while time.monotonic() < until:
             turn += 1
-            url = URL(self.urls[turn % len(self.urls)] + target, encoded=True)
+            url = URL(self._urls[turn % len(self._urls)] + target, encoded=True)
             try:
                 async with (
                     asyncio.timeout(patience),

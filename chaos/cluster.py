@@ -24,6 +24,8 @@ from tidings.dev.server import HOST, free_port
 from tidings.store import api_keys
 
 LEASE = 5.0
+# Only ever written into links and signatures.
+PUBLIC_URL = "https://tidings.example.com"
 _LONGEST_START = 120
 _SOURCE = Path(tidings.__file__).parents[1]
 
@@ -122,7 +124,7 @@ class Cluster:
         await db.close()
         shared = {
             "TIDINGS_SECRET_KEY": secrets.token_hex(),
-            "TIDINGS_PUBLIC_URL": self.of(Role.API)[0].url,
+            "TIDINGS_PUBLIC_URL": PUBLIC_URL,
             "TIDINGS_LEASE": f"{LEASE:g}s",
         }
         for node in self.nodes:

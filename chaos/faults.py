@@ -18,7 +18,7 @@ from tidings.dev.postgres import Postgres
 from tidings.dev.rabbitmq import RabbitMQ
 from tidings.testing.standin import Fault as Misbehaviour
 
-_TOGETHER = (1, 2, 3, 3, 4, 4)
+_TOGETHER = (1, 2, 3, 4, 5, 5)
 
 
 @dataclass(frozen=True, slots=True)

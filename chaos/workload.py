@@ -10,6 +10,7 @@ from random import Random
 
 from chaos import rules
 from chaos.client import Client, Refused
+from chaos.cluster import PUBLIC_URL
 from chaos.evidence import Emitted, Evidence, Json
 from chaos.rules import Kind
 from tidings.model.outcomes import ReceiptKind
@@ -34,6 +35,9 @@ _MIX = {
 _EMITTERS, _TICK = 3, 0.2
 # After an outage the emitters make up for lost time, but no faster than this.
 _HURRY = 1.5
+# They rest while this many seconds of events are undelivered, so that the time to catch up shows
+# stranded work and not a slow machine.
+_LEAD = 8
 _MEMBERS = tuple(f"member-{number}" for number in range(300))
 _BROADCAST_EVERY = 12
 _SCHEDULES = 3
@@ -49,6 +53,7 @@ class Workload:
         # Accepted immediate events, for whoever waits for them to arrive.
         self.owed: set[str] = set()
         self._client, self._seed, self._rate, self._seconds = client, seed, rate, seconds
+        self._sent, self._read, self._arrived = 0, 0, set[str]()
         self._editions, self._probes = count(), count()
         self._stopping = asyncio.Event()
         self._tasks = asyncio.TaskGroup()
@@ -99,9 +104,10 @@ class Workload:
                 await asyncio.sleep(0.02)
 
     async def _report(self, texts: HttpStandIn, message: Received) -> None:
-        home = self._client.urls[0]
-        call = texts.receipt(ReceiptKind.DELIVERED, message, f"{home}/v1/webhooks/sms")
-        await self._client.send(call.method, call.url.removeprefix(home), call.headers, call.body)
+        call = texts.receipt(ReceiptKind.DELIVERED, message, f"{PUBLIC_URL}/v1/webhooks/sms")
+        await self._client.send(
+            call.method, call.url.removeprefix(PUBLIC_URL), call.headers, call.body
+        )
         self.evidence.receipts.add(message.delivery_id)
 
     async def _schedule(self, name: str, slots: range) -> None:
@@ -130,6 +136,9 @@ class Workload:
         size = max(1, round(self._rate * _TICK / _EMITTERS))
         gap, due = size * _EMITTERS / self._rate, time.monotonic()
         while True:
+            while self._backlog() > _LEAD * self._rate * _MIX[Kind.IMMEDIATE] / 1000:
+                if await self._stopped_within(_TICK):
+                    return
             began = time.monotonic()
             kinds = random.choices(list(_MIX), list(_MIX.values()), k=size)
             events = [self._make(kind, next(numbers), random) for kind in kinds]
@@ -141,6 +150,12 @@ class Workload:
             due += gap
             if await self._stopped_within(max(due, began + gap / _HURRY) - time.monotonic()):
                 return
+
+    def _backlog(self) -> int:
+        fresh = [each.payload for each in self.stand_ins["webhook"].received[self._read :]]
+        self._read += len(fresh)
+        self._arrived.update(each["id"] for each in fresh if each["type"] == Kind.IMMEDIATE)
+        return self._sent - len(self._arrived)
 
     def _make(self, kind: Kind, number: int, random: Random) -> Json:
         id, now, to = f"e{number}", time.time(), f"u{random.randrange(1000)}"
@@ -178,6 +193,7 @@ class Workload:
                 emitted.accepted = True
                 if emitted.kind is Kind.IMMEDIATE:
                     self.owed.add(event["id"])
+                    self._sent += 1
             elif not (emitted.expires_at and emitted.expires_at <= time.time()):
                 raise Refused(207, f"{event}: {result}")
 
