@@ -6,10 +6,10 @@ import time
 from base64 import b64encode
 from collections import defaultdict
 from contextlib import AsyncExitStack, asynccontextmanager
-from itertools import count
 
 from pydantic_core import from_json, to_json
 
+from benchmarks.order import BODY, PEOPLE, SIGNING_KEY, TITLE, order, person
 from benchmarks.rig import Meter, megabytes, until
 from tidings.db.database import Database
 from tidings.db.migrate import upgrade
@@ -17,28 +17,12 @@ from tidings.dev.server import free_port
 from tidings.model import documents
 from tidings.store import api_keys
 
-SIGNING_KEY = b"a signing key for the benchmarks"
-TITLE = "Order {{ data.order_id }} is on its way"
-BODY = "Hello {{ recipient.name }}, your {{ data.item }} left today with {{ data.carrier }}."
-PEOPLE = 1000
 ROLES = ("api", "scheduler", "worker")
-_numbers = count()
-
-
-def order(**more):
-    """An event of about 300 bytes, for one of the stored people. `more` goes into its data."""
-    n = next(_numbers)
-    data = more | {"order_id": n, "item": "walnut desk", "carrier": "DHL", "note": "x" * 150}
-    return {"id": f"ship-{n}", "type": "order.shipped", "to": f"u{n % PEOPLE}", "data": data}
-
-
-def person(n):
-    return {"id": f"u{n}", "name": f"Customer {n}", "email": f"u{n}@example.com"}
 
 
 class Deployment:
     def __init__(self, rig, stack, database_url, sql, environ):
-        self.rig, self._stack, self.sql = rig, stack, sql
+        self.rig, self._stack, self.sql, self.database_url = rig, stack, sql, database_url
         self.processes = defaultdict(list)
         self.url = None
         self._environ = {

@@ -1,0 +1,55 @@
+"""The job as a team would write it on a task queue: render, sign, POST, record."""
+
+import asyncio
+import os
+import time
+from base64 import b64encode
+
+import asyncpg
+import httpx
+from jinja2.sandbox import SandboxedEnvironment
+from pydantic_core import to_json
+
+from benchmarks.order import BODY, SIGNING_KEY, TITLE
+from tidings.providers.http_pool import HttpPool
+from tidings.providers.signing import sign
+
+RESULTS = "CREATE TABLE results (id text PRIMARY KEY, status int, at timestamptz DEFAULT now())"
+
+_sandbox = SandboxedEnvironment()
+_TITLE, _BODY = _sandbox.from_string(TITLE), _sandbox.from_string(BODY)
+_SECRET = b64encode(SIGNING_KEY).decode()
+_URL = httpx.URL(os.environ.get("SINK_URL", ""))
+
+
+def request_for(event):
+    # The name comes with the event, which spares the peers a look-up that Tidings makes.
+    variables = {"data": event["data"], "recipient": {"name": event["to"]}}
+    body = to_json(event | {"title": _TITLE.render(variables), "body": _BODY.render(variables)})
+    timestamp = str(int(time.time()))
+    headers = {
+        "content-type": "application/json",
+        "webhook-id": event["id"],
+        "webhook-timestamp": timestamp,
+        "webhook-signature": sign(_SECRET, event["id"], timestamp, body),
+    }
+    return httpx.Request("POST", _URL, headers=headers, content=body)
+
+
+async def async_job(concurrency):
+    """The job as a coroutine function, on the very HTTP pool that Tidings uses."""
+    http = HttpPool(concurrency)
+    # The default reset would add a round trip to each result.
+    results = await asyncpg.create_pool(
+        os.environ["DATABASE_URL"], min_size=8, max_size=8, reset=_no_reset
+    )
+
+    async def job(event):
+        reply = await http.exchange(request_for(event), asyncio.get_running_loop().time() + 15)
+        await results.execute("INSERT INTO results VALUES ($1, $2)", event["id"], reply.status)
+
+    return job
+
+
+async def _no_reset(_):
+    pass

@@ -1,0 +1,52 @@
+"""PgQueuer, with batch enqueue and batch dequeue."""
+
+import os
+import sys
+from contextlib import asynccontextmanager
+
+import asyncpg
+import uvloop
+from pgqueuer import PgQueuer
+from pgqueuer.db import AsyncpgDriver
+from pgqueuer.queries import Queries
+from pydantic_core import from_json, to_json
+
+from benchmarks.peers.job import async_job
+
+# Processes, concurrency and dequeue batch.
+SWEEP = [(p, c, b) for p in (2, 3) for c, b in ((100, 50), (400, 100), (400, 200), (1000, 250))]
+BEST = {0: (2, 400, 200), 100: (2, 400, 200)}
+
+
+def workers(processes, concurrency, batch):
+    return [["-m", __name__, concurrency, batch]] * processes
+
+
+@asynccontextmanager
+async def producer(database_url, amqp_url):
+    connection = await asyncpg.connect(database_url)
+    queries = Queries(AsyncpgDriver(connection))
+    await queries.install()
+
+    async def emit(events):
+        for start in range(0, len(events), 1000):
+            payloads = [to_json(event) for event in events[start : start + 1000]]
+            await queries.enqueue(["notify"] * len(payloads), payloads, [0] * len(payloads))
+
+    yield emit
+    await connection.close()
+
+
+async def work(concurrency, batch):
+    job = await async_job(concurrency)
+    queue = PgQueuer.from_asyncpg_connection(await asyncpg.connect(os.environ["DATABASE_URL"]))
+
+    @queue.entrypoint("notify")
+    async def notify(queued):
+        await job(from_json(queued.payload))
+
+    await queue.run(batch_size=batch, max_concurrent_tasks=concurrency)
+
+
+if __name__ == "__main__":
+    uvloop.run(work(*map(int, sys.argv[1:])))
