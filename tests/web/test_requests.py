@@ -93,13 +93,13 @@ async def test_the_openapi_document_is_whole(pipeline):
     assert {"200", "202", "401", "409", "413", "422", "503"} <= emit["responses"].keys()
 
 
-async def test_other_roles_serve_only_health_and_metrics():
+async def test_other_roles_serve_only_health_and_metrics(pipeline):
     troubles = {"broker": "no answer"}
 
     async def ready():
         return troubles
 
-    transport = httpx.ASGITransport(create_app(None, None, ready, None))
+    transport = httpx.ASGITransport(create_app(pipeline.runtime, None, ready, None))
     async with httpx.AsyncClient(transport=transport, base_url="http://tidings") as http:
         statuses = {"/healthz": 200, "/readyz": 503, "/metrics": 200, "/v1/status": 404}
         assert {path: (await http.get(path)).status_code for path in statuses} == statuses

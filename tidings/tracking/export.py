@@ -124,6 +124,6 @@ def _event(row: Row[Any], id: str) -> dict[str, Any]:
     return fields | {"address": overlay and without_secrets(overlay)}
 
 
-def _delivery(row: Row[Any]) -> dict[str, Any]:
+def _delivery(row: Row[Any]) -> DeliveryDetail:
     shown = deliveries.from_row(row).to_json(row.event_id)
-    return shown | {"history": row.history, "content": row.content}
+    return DeliveryDetail.model_validate(shown | {"history": row.history, "content": row.content})
