@@ -5,7 +5,7 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: run test test-browser test-deploy surface chaos lint format
+.PHONY: run test test-browser test-deploy surface chaos bench bench-peers lint format
 
 # Start everything on the example shop. ARGS go to `tidings dev`.
 run: .venv/.run
@@ -32,6 +32,14 @@ chaos: .venv/.run
 	@exec $(BIN)/python -m chaos $(SEED:%=--seed %) $(MODE:%=--mode %) \
 		$(DURATION:%=--duration %) $(RATE:%=--rate %)
 
+# docs/performance.md lists the other benchmarks. ARGS go to the benchmark.
+bench: .venv/.test
+	@exec $(BIN)/python -m benchmarks.pipeline $(ARGS)
+
+# With OUT=FILE, also writes the figures as JSON.
+bench-peers: .venv/.bench
+	@exec $(BIN)/python -m benchmarks.peers.compare $(OUT:%=--out %) $(ARGS)
+
 lint: .venv/.test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -54,4 +62,9 @@ $(BIN)/pip:
 .venv/.test: pyproject.toml constraints.txt | $(BIN)/pip
 	@echo "Installing Tidings and its test tools into .venv"
 	@$(INSTALL) --editable '.[test]'
+	@touch $@ .venv/.run
+
+.venv/.bench: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing Tidings and its peers into .venv"
+	@$(INSTALL) --editable '.[bench]'
 	@touch $@ .venv/.run

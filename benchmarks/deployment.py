@@ -124,7 +124,7 @@ class Deployment:
 
         async def none_left():
             return not await self.sql.fetchval(
-                "SELECT EXISTS (SELECT FROM timers WHERE lane IN ('webhook.normal', 'email.normal'))"
+                "SELECT 1 FROM timers WHERE lane IN ('webhook.normal', 'email.normal') LIMIT 1"
             )
 
         await until(none_left, pause=0.01)

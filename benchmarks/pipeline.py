@@ -1,4 +1,4 @@
-"""Webhook deliveries a second from end to end, what each costs, and latency from emit to provider."""
+"""Webhook deliveries a second, what each costs, and latency from emit to provider."""
 
 import asyncio
 

@@ -1,4 +1,4 @@
-"""Lateness and the cost of a claim with millions of events pending, and the bytes that each takes."""
+"""Lateness, the cost of a claim and the bytes for each, with millions of events pending."""
 
 import time
 from datetime import UTC, datetime

@@ -137,9 +137,7 @@ async def benchmark(rig, options):
         print(f"\n{name}")
         for key in DELAYS.values():
             ratio = results["tidings"][key] / found[key]
-            print(
-                f"  {key}: {found[key]:,} {found[f'{key}_range']}, Tidings is {ratio:.2f} times that"
-            )
+            print(f"  {key}: {found[key]:,} {found[f'{key}_range']}; Tidings: {ratio:.2f} times")
         print(f"  CPU for each, in µs: {found['cpu_microseconds']}")
         print(f"  {found['memory_mb']} MB in all, idle latency p50 {found['idle_p50_ms']} ms")
     if options.out:
