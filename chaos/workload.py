@@ -48,8 +48,8 @@ class Workload:
         self, client: Client, stand_ins: Mapping[str, StandIn], seed: int, rate: int, seconds: int
     ) -> None:
         self.stand_ins = stand_ins
-        # The budget runs out about halfway.
-        self.evidence = Evidence(budget=rate * seconds * _MIX[Kind.BUDGETED] // 2000)
+        # The budget runs out well before the end, even if the emitters often rest.
+        self.evidence = Evidence(budget=rate * seconds * _MIX[Kind.BUDGETED] // 5000)
         # Accepted immediate events, for whoever waits for them to arrive.
         self.owed: set[str] = set()
         self._client, self._seed, self._rate, self._seconds = client, seed, rate, seconds
