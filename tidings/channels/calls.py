@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -17,6 +17,11 @@ from tidings.telemetry.logs import log
 # one that does not.
 _GRACE = 1.0
 _NOT_STARTED = Throttled("The worker was held up, and did not start the call.", 0.1, local=True)
+
+
+def lease_margin(lease: float) -> timedelta:
+    """What a taken delivery's lease allows beyond its call's deadline."""
+    return timedelta(seconds=max(lease / 3, 1.5))
 
 
 @dataclass(slots=True)

@@ -9,10 +9,10 @@ from uuid import UUID
 
 from tidings.channels.bulkhead import Bulkhead
 from tidings.channels.bulkheads import Blocked, Bulkheads
-from tidings.channels.calls import Call
+from tidings.channels.calls import Call, lease_margin
 from tidings.channels.rates import Tokens
 from tidings.channels.reaper import Reaper
-from tidings.channels.take import Take, lease_margin
+from tidings.channels.take import Take
 from tidings.config.runtime import Runtime
 from tidings.db.database import Transaction
 from tidings.model.delivery import PENDING, Priority, Reason, Status

@@ -5,44 +5,28 @@ Only what it returns is sent, so a ticket that arrives twice is harmless.
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from decimal import Decimal
 from uuid import UUID
 
 from tidings.channels.bulkhead import Bulkhead
 from tidings.channels.calls import Call
+from tidings.channels.handover import Candidate, Cleared, begin_calls, deliver_to_inboxes
 from tidings.channels.prices import cost_of
 from tidings.config.runtime import Runtime
 from tidings.db.database import Transaction
-from tidings.model import documents
-from tidings.model.content import Attachment
-from tidings.model.delivery import PENDING, Channel, Delivery, Reason, Status
+from tidings.model.delivery import PENDING, Delivery, Reason, Status
 from tidings.model.durations import format_duration
 from tidings.model.lanes import SendLane
-from tidings.providers.base import Message
 from tidings.rules import caps, routing, sending, settling
 from tidings.rules.rendering import Rendered, render
 from tidings.rules.scene import Scene
 from tidings.scheduler import timers
-from tidings.store import deliveries, events, facts, inbox, limits, suppressions
+from tidings.store import deliveries, facts, limits, suppressions
 from tidings.store.facts import Need
 
 # Resuming a broadcast wakes its deliveries; this only covers a race with that.
 _PAUSED_RECHECK = timedelta(seconds=30)
-
-
-def lease_margin(lease: float) -> timedelta:
-    """What a taken delivery's lease allows beyond its call's deadline."""
-    return timedelta(seconds=max(lease / 3, 1.5))
-
-
-@dataclass(slots=True)
-class _Going:
-    delivery: Delivery
-    scene: Scene
-    address: str
-    host: str | None = None
 
 
 class Take:
@@ -76,12 +60,17 @@ class Take:
                 sending.cancel(delivery, self._now)
             elif each := self._judge(delivery, Scene(self._rules, *known.about(need))):
                 going.append(each)
-        calls = await self._start(await self._within_limits(await self._permitted(going)))
+        cleared = await self._within_limits(await self._permitted(going))
+        calls = []
+        if self._bulkhead:
+            calls = await begin_calls(runtime, tx, self._bulkhead.provider, cleared)
+        else:
+            await deliver_to_inboxes(runtime, tx, cleared)
         await deliveries.keep_links(tx, self._links)
         await deliveries.save(tx, pending, runtime.config.callbacks)
         return calls
 
-    def _judge(self, delivery: Delivery, scene: Scene) -> _Going | None:
+    def _judge(self, delivery: Delivery, scene: Scene) -> Candidate | None:
         now = self._now
         delivery.config_version = self._rules.version
         if not (routes := sending.review(delivery, scene, now)):
@@ -98,10 +87,10 @@ class Take:
             # Not due yet, or the config or the recipient now calls for another lane.
             delivery.wake_at = min(delivery.due_at, delivery.expires_at or delivery.due_at)
         else:
-            return _Going(delivery, scene, routes[name])
+            return Candidate(delivery, scene, routes[name])
         return None
 
-    async def _permitted(self, going: list[_Going]) -> list[_Going]:
+    async def _permitted(self, going: list[Candidate]) -> list[Candidate]:
         """Those whose address may be sent to, and whose host has room."""
         if not self._bulkhead:
             return going
@@ -124,7 +113,7 @@ class Take:
             kept.append(each)
         return kept
 
-    async def _within_limits(self, going: list[_Going]) -> list[tuple[_Going, Rendered, Decimal]]:
+    async def _within_limits(self, going: list[Candidate]) -> list[Cleared]:
         """Render, then charge caps and the budget together, so that neither is spent in vain."""
         tx, now, channel = self._tx, self._now, self._lane.channel
         provider = self._bulkhead.provider if self._bulkhead else None
@@ -150,12 +139,12 @@ class Take:
                 spent += cost
                 spend[channel, limits.minute_of(now), provider.name] += cost
             caps.charge(each.delivery, its_caps, counters, now)
-            kept.append((each, rendered, cost))
+            kept.append(Cleared(each.delivery, each.scene, each.address, each.host, rendered, cost))
         await limits.save_caps(tx, [(key, counters[key], now + per) for key, per in spans.items()])
         await limits.add_spend(tx, spend)
         return kept
 
-    def _render(self, going: _Going) -> Rendered | None:
+    def _render(self, going: Candidate) -> Rendered | None:
         delivery, links = going.delivery, self._runtime.links
 
         def shorten(url: str) -> str:
@@ -168,91 +157,3 @@ class Take:
 
         markup = self._bulkhead.provider.markup if self._bulkhead else None
         return render(delivery, going.scene, going.address, links, self._now, markup, shorten)
-
-    async def _start(self, ready: list[tuple[_Going, Rendered, Decimal]]) -> list[Call]:
-        if not self._bulkhead:
-            await inbox.add(self._tx, [self._inbox_item(going, each) for going, each, _ in ready])
-            return []
-        runtime, provider = self._runtime, self._bulkhead.provider
-        attached = {g.scene.event.seq: g.scene.event for g, _, _ in ready}.values()
-        files = {}
-        if self._lane.channel is Channel.EMAIL:
-            files = await events.load_attachments(self._tx, runtime.keyring, attached)
-            ready = await self._without_barred_copies(ready)
-        start_by = self._now + lease_margin(runtime.settings.lease)
-        calls = []
-        for going, rendered, cost in ready:
-            delivery, event = going.delivery, going.scene.event
-            settling.begin(delivery, provider.name, self._now)
-            delivery.wake_at = start_by + provider.spec.timeout
-            message = self._message(going, rendered, files.get(event.seq, ()))
-            calls.append(
-                Call(delivery, delivery.attempts, going.scene, message, going.host, cost, start_by)
-            )
-        return calls
-
-    def _inbox_item(self, going: _Going, rendered: Rendered) -> inbox.Item:
-        """The inbox is in the database, so this transaction is the whole delivery."""
-        delivery, now = going.delivery, self._now
-        delivery.attempts, delivery.sent_at, delivery.delivered_at = 1, now, now
-        delivery.move(now, Status.DELIVERED)
-        content, owner = rendered.content.to_json(), going.address
-        if not going.scene.sensitive(delivery):
-            return inbox.Item(delivery.id, owner, delivery.category, content, None)
-        sealed = self._runtime.keyring.seal("inbox", documents.dump(content).encode())
-        return inbox.Item(delivery.id, owner, delivery.category, None, sealed)
-
-    async def _without_barred_copies(
-        self, ready: list[tuple[_Going, Rendered, Decimal]]
-    ) -> list[tuple[_Going, Rendered, Decimal]]:
-        copies = {copy for _, r, _ in ready for copy in (*r.content.cc, *r.content.bcc)}
-        if not copies:
-            return ready
-        bare = {copy: copy.rpartition("<")[2].strip("> ") for copy in copies}
-        scopes = await suppressions.scopes(self._tx, self._runtime.keyring, set(bare.values()))
-
-        def permitted(delivery: Delivery, listed: tuple[str, ...]) -> tuple[str, ...]:
-            kept, only_to = [], self._runtime.settings.only_to
-            for copy in listed:
-                address = bare[copy]
-                if bar := sending.barred(self._rules, delivery, address, scopes[address], only_to):
-                    delivery.note(self._now, delivery.status, bar[0], f"Left out a copy. {bar[1]}")
-                else:
-                    kept.append(copy)
-            return tuple(kept)
-
-        checked = []
-        for going, rendered, cost in ready:
-            content = rendered.content
-            cc, bcc = permitted(going.delivery, content.cc), permitted(going.delivery, content.bcc)
-            checked.append(
-                (going, replace(rendered, content=replace(content, cc=cc, bcc=bcc)), cost)
-            )
-        return checked
-
-    def _message(self, going: _Going, rendered: Rendered, files: Sequence[Attachment]) -> Message:
-        delivery, scene, event = going.delivery, going.scene, going.scene.event
-        secrets: list[str] = []
-        keys: dict[str, str] = {}
-        if delivery.channel is Channel.WEBHOOK:
-            secrets = self._runtime.keyring.webhook_secrets(scene.recipient.profile)
-        elif delivery.channel is Channel.PUSH:
-            keys = (routing.device_of(delivery, scene.recipient) or {}).get("keys") or {}
-        return Message(
-            id=str(delivery.id),
-            address=going.address,
-            content=rendered.content,
-            now=self._now,
-            priority=delivery.priority,
-            expires_at=delivery.expires_at,
-            unsubscribe_url=rendered.unsubscribe_url,
-            attachments=files,
-            secrets=secrets,
-            keys=keys,
-            recipient=delivery.recipient,
-            event_id=event.id,
-            event_type=event.type,
-            event_time=event.accepted_at,
-            count=scene.count,
-            data=event.data,
-        )

@@ -7,10 +7,9 @@ from collections.abc import Collection, Sequence
 from tidings.channels import measuring
 from tidings.channels.bulkhead import Bulkhead
 from tidings.channels.bulkheads import Bulkheads
-from tidings.channels.calls import Call, call
+from tidings.channels.calls import Call, call, lease_margin
 from tidings.channels.results import Result, Results
 from tidings.channels.sender import Sender
-from tidings.channels.take import lease_margin
 from tidings.config.providers import LiveProviders
 from tidings.config.runtime import Runtime
 from tidings.model.delivery import Channel, Priority
