@@ -1,6 +1,8 @@
 """`tidings dev` as a user runs it. The run's own servers stand in for the slow-starting two."""
 
 import os
+import re
+import shlex
 import signal
 import socket
 import stat
@@ -13,6 +15,7 @@ import psutil
 import pytest
 
 from tests.support.wait import until
+from tidings.dev.demo import EXAMPLE
 
 CONFIG = """
 categories: {orders: {}}
@@ -139,3 +142,28 @@ def test_the_example_shop_delivers_and_its_curl_line_works(dev):
     [link] = [each for each in run.log.read_text().split() if "/console/" in each]
     assert "<h1>Overview</h1>" in httpx.get(link, follow_redirects=True, trust_env=False).text
     run.stop()
+
+
+def test_the_readme_gets_a_newcomer_to_a_first_email(dev, tmp_path):
+    root = Path(__file__).parents[2]
+    run = dev()
+    env = run.ready()
+    run.says("Deliveries:")
+    (tmp_path / ".venv").symlink_to(sys.prefix)
+    plain = {k: v for k, v in os.environ.items() if not k.startswith("TIDINGS_")}
+    plain |= {"PATH": f"{Path(sys.executable).parent}:{plain['PATH']}", "no_proxy": "127.0.0.1"}
+    readme, said = (root / "README.md").read_text(), ""
+    for language, code in re.findall(r"```(\w+)\n(.*?)```", readme, re.DOTALL):
+        if language == "yaml":
+            assert any(code in rules.read_text() for rules in (EXAMPLE / "rules").iterdir())
+        elif language in ("sh", "python"):
+            python = f"set -a; . .tidings/env; python -c {shlex.quote(code)}"
+            command = ["sh", "-ec", code if language == "sh" else python]
+            done = subprocess.run(command, cwd=tmp_path, env=plain, capture_output=True, text=True)
+            assert done.returncode == 0, done.stdout + done.stderr
+            said += done.stdout
+    assert "Thank you for order 7" in subjects(env)
+    assert "grace@example.com" in said
+    links = re.findall(r"\]\(([^)#]+)", readme)
+    assert {str(page.relative_to(root)) for page in root.glob("docs/*.md")} <= set(links)
+    assert [link for link in links if not (root / link).exists()] == []
