@@ -67,7 +67,7 @@ def config(stand_ins: Mapping[str, StandIn], budget: int, edition: int) -> dict[
         for channel, stand_in in stand_ins.items()
     }
     for provider in providers.values():
-        provider["concurrency"] = 32 + edition % 2
+        provider["concurrency"] = 200 + edition % 2
     providers["email"]["price"] = {"default": 1}
     # Enough attempts that no fault uses them up: a dead delivery is then a breach.
     retry = {"attempts": 100, "first": "200ms", "max": "1s"}
