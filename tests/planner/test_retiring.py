@@ -75,6 +75,22 @@ async def test_sensitive_data_goes_once_it_is_sent(pipeline):
     await eventually(erased)
 
 
+async def test_a_digest_that_holds_a_sensitive_event_keeps_no_content(pipeline):
+    steps = [{"digest": {"window": "1h", "max": 2}}, {"send": "webhook"}]
+    code = {"event": "code", "category": "codes", "steps": [{"send": "webhook"}]}
+    await pipeline.apply(
+        categories=SENSITIVE,
+        rules={"ping": {"event": ["ping", "code"], "steps": steps}, "code": code},
+        templates={"ping": {"body": "{{ events[0].data.code }}"}},
+    )
+    _, carrier = await pipeline.emit_all(
+        [{"type": "code", "to": "ada", "data": {"code": "481516"}}, {"type": "ping", "to": "ada"}]
+    )
+    assert (await pipeline.finished(carrier))["counts"] == {"delivered": 1}
+    assert "481516" in [message.payload["body"] for message in await pipeline.hooks.wait_for(2)]
+    assert (await pipeline.delivery(event_id=carrier))["content"] is None
+
+
 async def test_far_off_sensitive_work_is_not_polled_and_a_cancel_erases_it(stepper, api):
     rule = {"category": "codes", "steps": [{"wait": "2d"}, {"send": "webhook"}]}
     await api.apply(categories=SENSITIVE, rules={"ping": rule})

@@ -46,8 +46,12 @@ class Scene:
         }
 
     def sensitive(self, delivery: Delivery) -> bool:
-        """Its category may have become so since the event was accepted."""
-        return self.event.sensitive or self.rules.category(delivery.category).sensitive
+        """Its category may have become so since acceptance, or its digest hold such an event."""
+        return (
+            self.event.sensitive
+            or self.rules.category(delivery.category).sensitive
+            or any(event.sensitive for event in self.events)
+        )
 
     def step_context(self) -> dict[str, Any]:
         return self.context() | asdict(self.marks)
