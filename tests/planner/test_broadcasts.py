@@ -104,6 +104,9 @@ async def test_each_recipient_is_reached_at_their_own_local_time(stepper, api):
     wide, plain = [
         await api.emit(send_at_local=local, **w) for w in ({"topic": "news"}, {"to": to})
     ]
+    for id, first in [(wide, -11.5), (plain, -6.5)]:
+        due_at = datetime.fromisoformat((await api.event(id))["due_at"])
+        assert due_at == day + timedelta(hours=first)
     stepper.go_to(day - timedelta(hours=7))
     await stepper.settle()
     assert [(await api.event(id))["status"] for id in (wide, plain)] == ["scheduled"] * 2

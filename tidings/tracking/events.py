@@ -14,8 +14,9 @@ from tidings.model.errors import Conflict, NotFound
 from tidings.model.fields import Id
 from tidings.model.recipient import Target
 from tidings.model.run import Why
-from tidings.model.times import parse_instant
-from tidings.store import tallies
+from tidings.model.times import parse_instant, zone
+from tidings.rules import pacing
+from tidings.store import broadcasts, tallies
 from tidings.store.events import targets_of
 from tidings.tracking import deliveries
 from tidings.tracking.deliveries import DeliveryView
@@ -175,7 +176,23 @@ async def find(tx: Transaction, id: str, source: str | None = None) -> int:
 async def get(runtime: Runtime, id: str, source: str | None = None) -> EventDetail:
     holds = await Holds.load(runtime)
     async with runtime.db.read() as tx:
-        return await detail(tx, holds, await find(tx, id, source))
+        event = await detail(tx, holds, await find(tx, id, source))
+        if event.send_at_local:
+            default = runtime.config.rules.defaults.timezone
+            event.due_at = await _first_local_due(tx, event, event.send_at_local, default)
+        return event
+
+
+async def _first_local_due(
+    tx: Transaction, event: EventDetail, local: str, default_zone: str
+) -> datetime:
+    """What is stored is its acceptance, which tells nobody when it will go out."""
+    if not event.to:
+        return pacing.first_anywhere({"send_at_local": local}, event.due_at)
+    to = [{"id": each} if isinstance(each, str) else each for each in event.to]
+    stored = await broadcasts.zones(tx, [each["id"] for each in to if "id" in each])
+    names = {each.get("timezone") or stored.get(each.get("id", "")) or default_zone for each in to}
+    return min(pacing.local_due(local, zone(name), event.due_at) for name in names)
 
 
 async def brief(tx: Transaction, seq: int) -> EventView:
