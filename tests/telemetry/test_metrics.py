@@ -117,7 +117,7 @@ async def test_an_outage_shows_as_such_and_leaves_no_stale_gauge(pipeline):
 
 async def test_alerts_name_only_real_metrics_and_the_manual_names_them_all(pipeline):
     page = (await scrape(pipeline)).page
-    served = set(re.findall(r"# TYPE (tidings_\w+)(?<!_created) ", page))
+    served = set(re.findall(r"# TYPE (?!tidings_process_)(\w+)(?<!_created) ", page))
     rules = ALERTS.read_text()
     assert set() < set(re.findall(r"tidings_\w+", rules)) <= served
     assert set(re.findall(r"^\| `(tidings_\w+)`", MANUAL, re.M)) == served

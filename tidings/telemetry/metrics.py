@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from itertools import accumulate
 
-from prometheus_client import REGISTRY, Counter
+from prometheus_client import REGISTRY, Counter, Metric, ProcessCollector
 from prometheus_client.core import HistogramMetricFamily
 from prometheus_client.registry import Collector
 
@@ -14,6 +14,17 @@ from tidings.model.delivery import Channel, Reason, Status
 from tidings.telemetry.outcomes import Entered
 
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0)
+
+
+class Own(Collector):
+    """The registry without what the library puts in it, whose names lack our prefix."""
+
+    def __init__(self) -> None:
+        self._process = ProcessCollector(namespace="tidings", registry=None)
+
+    def collect(self) -> Iterator[Metric]:
+        yield from (each for each in REGISTRY.collect() if each.name.startswith("tidings_"))
+        yield from self._process.collect()
 
 
 class Durations(Collector):

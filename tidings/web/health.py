@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from tidings.telemetry.metrics import Own
 from tidings.tracking.gauges import Gauges
 from tidings.web.asgi import Answer
 from tidings.web.problems import problem
@@ -14,6 +15,8 @@ Ready = Callable[[], Awaitable[dict[str, str]]]
 
 
 def with_health(ready: Ready, gauges: Gauges, api: ASGIApp | None) -> ASGIApp:
+    own = Own()
+
     async def alive() -> Answer:
         return Answer.json(200, {"status": "ok"})
 
@@ -24,7 +27,7 @@ def with_health(ready: Ready, gauges: Gauges, api: ASGIApp | None) -> ASGIApp:
 
     async def metrics() -> Answer:
         await gauges.refresh()
-        return Answer(200, generate_latest() + generate_latest(gauges), CONTENT_TYPE_LATEST)
+        return Answer(200, generate_latest(own) + generate_latest(gauges), CONTENT_TYPE_LATEST)
 
     checks = {"/healthz": alive, "/readyz": readiness, "/metrics": metrics}
 
