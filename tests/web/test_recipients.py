@@ -123,3 +123,18 @@ async def test_only_an_explicit_opt_in_undoes_unsubscribing(pipeline):
     assert await stored() == scopes
     await pipeline.call("PATCH", f"{ADA}/preferences", wish)
     assert await stored() == scopes - {"category:news"}
+
+
+async def test_a_key_that_only_emits_stores_a_recipient_but_cannot_read_one(pipeline):
+    await pipeline.call("PUT", ADA, {"email": "ada@example.com"})
+    headers = {"Authorization": f"Bearer {await pipeline.create_key('emit')}"}
+    for method, suffix, body, shown in [
+        ("PATCH", "", {"name": "Ada"}, {}),
+        ("POST", "/devices", {"provider": "fcm", "token": "one"}, {}),
+        ("DELETE", "/devices", {"token": "one"}, {}),
+        ("PUT", "", {"name": "A"}, {"name": "A"}),
+    ]:
+        answer = await pipeline.http.request(method, ADA + suffix, json=body, headers=headers)
+        assert answer.json() == {"id": "ada"} | shown
+    assert (await pipeline.http.get(ADA, headers=headers)).status_code == 403
+    assert await pipeline.call("GET", ADA) == {"id": "ada", "name": "A"}

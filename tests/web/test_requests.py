@@ -27,7 +27,7 @@ async def test_a_key_opens_only_its_scopes_and_only_until_it_is_revoked(pipeline
         ("POST", "/v1/events", {"emit", "emit read"}),
         ("POST", "/v1/events/batch", {"emit", "emit read"}),
         ("GET", "/v1/deliveries", {"read", "emit read"}),
-        ("PATCH", "/v1/recipients/ada", {"emit read"}),
+        ("PATCH", "/v1/recipients/ada", {"emit", "emit read"}),
         ("PUT", "/v1/config", set()),
         ("POST", "/v1/deliveries/retry", set()),
         ("POST", "/v1/channels/sms/pause", set()),

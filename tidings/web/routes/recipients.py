@@ -14,6 +14,7 @@ from tidings.model.event import MAX_BATCH_BYTES, MAX_BATCH_ITEMS
 from tidings.model.fields import Id, Instant, Model, validate
 from tidings.model.preferences import Choice, QuietHours
 from tidings.model.recipient import Device, Profile
+from tidings.store.api_keys import ApiKey, Scope
 from tidings.tracking import profiles, recipients
 from tidings.tracking.paging import Page
 from tidings.tracking.profiles import Merge
@@ -22,7 +23,7 @@ from tidings.web.asgi import headers_of
 from tidings.web.bodies import batch_items, id_of, read_body
 from tidings.web.openapi import request_body
 from tidings.web.problems import FieldProblem, errors_of, problems
-from tidings.web.routing import EMIT_AND_READ, READ, Live, PathId, api_router, json_body
+from tidings.web.routing import EMIT, READ, Live, PathId, api_router, json_body
 
 router = api_router("recipients")
 
@@ -32,7 +33,7 @@ _READING: dict[str, Any] = {
     "response_model_exclude_unset": True,
     "responses": problems(404),
 }
-_WRITING: dict[str, Any] = _READING | {"dependencies": [EMIT_AND_READ]}
+_WRITING: dict[str, Any] = _READING | {"dependencies": [EMIT]}
 
 
 class RecipientIn(Profile):
@@ -72,6 +73,7 @@ class DeviceRef(Model):
     keys: dict[str, str] | None = None
 
 
+_Writer = Annotated[ApiKey, EMIT]
 _GivenProfile = Annotated[RecipientIn, json_body(RecipientIn)]
 _GivenPreferences = Annotated[dict[str, Any], json_body(RecipientPreferences, raw=True)]
 # Preferences are answered as they are stored, so the model only describes them.
@@ -91,7 +93,7 @@ async def list_recipients(
 
 @router.post(
     "/recipients/batch",
-    dependencies=[EMIT_AND_READ],
+    dependencies=[EMIT],
     response_model=RecipientResults,
     responses={207: {"model": RecipientResults, "description": "Some were refused"}},
     openapi_extra=request_body(RecipientBatch),
@@ -144,9 +146,18 @@ async def put_recipient(id: PathId, given: _GivenProfile, runtime: Live) -> Reci
 
 
 @router.patch("/recipients/{id}", **_WRITING)
-async def patch_recipient(id: PathId, given: _GivenProfile, runtime: Live) -> RecipientView:
+async def patch_recipient(
+    id: PathId, key: _Writer, given: _GivenProfile, runtime: Live
+) -> RecipientView:
     """Creates the profile or merges into it: objects merge, lists replace, null removes."""
-    return await profiles.set_profile(runtime, _agreed(id, given), given, merge=True)
+    return _shown_to(
+        key, await profiles.set_profile(runtime, _agreed(id, given), given, merge=True)
+    )
+
+
+def _shown_to(key: ApiKey, recipient: RecipientView) -> RecipientView:
+    """An empty change must not be a way to read a profile."""
+    return recipient if key.allows(Scope.READ) else RecipientView(id=recipient.id)
 
 
 def _agreed(id: str, given: RecipientIn) -> str:
@@ -157,15 +168,16 @@ def _agreed(id: str, given: RecipientIn) -> str:
 
 @router.post("/recipients/{id}/devices", **_WRITING)
 async def add_device(
-    id: PathId, device: Annotated[Device, json_body(Device)], runtime: Live
+    id: PathId, key: _Writer, device: Annotated[Device, json_body(Device)], runtime: Live
 ) -> RecipientView:
     """Adds a device, or replaces the one with its token."""
-    return await profiles.add_device(runtime, id, device)
+    return _shown_to(key, await profiles.add_device(runtime, id, device))
 
 
 @router.delete("/recipients/{id}/devices", **_WRITING)
 async def remove_device(
     id: PathId,
+    key: _Writer,
     device: Annotated[DeviceRef, json_body(DeviceRef, required=False)],
     runtime: Live,
     token: str | None = None,
@@ -173,7 +185,7 @@ async def remove_device(
     """Removes the device with the `token` given in the body or the query."""
     if not (token := (device.token or token or "").strip()):
         raise Invalid.at("token", "this field is required")
-    return await profiles.remove_device(runtime, id, token)
+    return _shown_to(key, await profiles.remove_device(runtime, id, token))
 
 
 @router.get("/recipients/{id}/preferences", **_READING | _AS_STORED)
