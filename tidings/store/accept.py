@@ -13,7 +13,7 @@ from tidings.model.arrival import Arrival
 from tidings.model.lanes import Work, beside, event_timer
 from tidings.scheduler import timers
 from tidings.scheduler.timers import Timer
-from tidings.store import recipients, tombstones
+from tidings.store import erased, recipients, tombstones
 from tidings.store.tables import events as tables
 from tidings.store.tombstones import Subject
 
@@ -53,10 +53,13 @@ async def accept(tx: Transaction, arrivals: Sequence[Arrival]) -> list[Verdict]:
         arrival.due_at = arrival.event.due_at(tx.now)
     rows = await tx.rows(_INSERT, now=tx.now, **_EVENTS.objects(firsts.values()))
     new = {(id, source): seq for id, source, seq in rows}
+    known = {key: firsts[key].fingerprint for key in new}
+    marks = {erased.mark_of(*key, known[key]): seq for key, seq in new.items()}
+    if undone := await erased.undo_repeats(tx, marks):
+        new = {key: seq for key, seq in new.items() if seq not in undone}
     await _set_in_motion(tx, [(seq, firsts[key]) for key, seq in new.items()])
 
-    known = {key: firsts[key].fingerprint for key in new}
-    if repeated := firsts.keys() - new.keys():
+    if repeated := firsts.keys() - known.keys():
         stored = await tx.rows(_FINGERPRINTS, ids=[id for id, _ in repeated])
         known |= {(id, source): fingerprint for id, source, fingerprint in stored}
         if repeated - known.keys():

@@ -14,7 +14,7 @@ from tidings.model.delivery import PENDING, Delivery, Status
 from tidings.model.keyring import Keyring
 from tidings.model.lanes import Work, beside, event_timer
 from tidings.scheduler import timers
-from tidings.store import broadcasts, deliveries, events, inbox, retention, runs, sweeps
+from tidings.store import broadcasts, deliveries, erased, events, inbox, retention, runs, sweeps
 from tidings.store.tables import events as tables
 
 PAGE = 200
@@ -171,6 +171,7 @@ async def _drop_events(tx: Transaction, seqs: list[int]) -> None:
     await timers.delete(tx, plans + [beside(id, Work.SCRUB) for id in plans])
     await broadcasts.forget(tx, seqs)
     await _drop_hanging(tx, [id for (id,) in await tx.rows(_DROP_DELIVERIES, seqs=seqs)])
+    await erased.mark(tx, seqs)
     await retention.remove(tx, seqs, PAGE)
 
 
