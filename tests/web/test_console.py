@@ -6,6 +6,7 @@ import httpx
 import pytest
 
 from tests.support.console import LISTS, at, dead_letter
+from tests.support.inbox import ADA, open_shop
 from tests.support.pipeline import running
 from tests.support.wait import eventually
 from tidings.dev.server import free_port
@@ -234,3 +235,28 @@ def test_a_period_without_attempts_breaks_the_line():
     assert chart.paths == {"email": "M12.50 0.00L37.50 50.00M87.50 75.00"}
     assert chart.dots == {"email": "M87.50 75.00h0"}
     assert chart.scale == ["400 ms", "300 ms", "200 ms", "100 ms", "0"]
+
+
+@pytest.mark.parametrize("scope", ["read", "admin"])
+async def test_only_an_admin_sees_links_that_act_for_a_recipient(pipeline, scope):
+    body = "{{ unsubscribe_url }} https://example.com/?next={{ preferences_url | urlencode }}"
+    await open_shop(
+        pipeline,
+        rules={
+            "order": {"event": "o", "category": "orders", "steps": [{"send": ["email", "inbox"]}]}
+        },
+        templates={"order": {"title": "Hello", "body": body}},
+    )
+    await pipeline.finished(await pipeline.emit("o", id="e"))
+    id = (await pipeline.delivery(channel="email"))["id"]
+    links = pipeline.runtime.links
+    urls = [links.unsubscribe("orders", "ada", ADA["email"]), links.preferences("ada")]
+    key = await pipeline.create_key(scope)
+    async with signed_in(pipeline, key) as operator:
+        for path in (
+            *(f"/v1/deliveries/{id}", "/v1/recipients/ada/export", at(f"/deliveries/{id}")),
+            *(at(f"/deliveries/{id}/html"), at("/event", id="e"), at("/recipient", id="ada")),
+        ):
+            answer = await operator.http.get(path, headers={"Authorization": f"Bearer {key}"})
+            shown = {url.rpartition("/")[2] in answer.raise_for_status().text for url in urls}
+            assert shown == {scope == "admin"}, path

@@ -1,10 +1,24 @@
 """The links that messages carry. They never expire."""
 
+import re
 from dataclasses import dataclass
+from typing import Any
 from urllib.parse import quote
 from uuid import UUID
 
 from tidings.model.keyring import Keyring
+
+# Also inside another URL's query, and with the backslashes that chat markup adds.
+_TOKEN = re.compile(r"((?:unsubscribe|preferences)(?:/|%2F))(?:\\?[\w-]){24,}", re.ASCII)
+
+
+def without_tokens(content: Any) -> Any:
+    """A message's content for a reader who must not be able to act for its recipient."""
+    if isinstance(content, dict):
+        return {name: without_tokens(value) for name, value in content.items()}
+    if isinstance(content, list):
+        return [without_tokens(each) for each in content]
+    return _TOKEN.sub(r"\1hidden", content) if isinstance(content, str) else content
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,6 +16,7 @@ from tidings.model.delivery import TROUBLE, Channel, Priority, Reason, Status
 from tidings.model.errors import NotFound
 from tidings.model.fields import Id, Model
 from tidings.model.ids import first_id_at
+from tidings.model.links import without_tokens
 from tidings.tracking.paging import Page, Paging, QueryInstant, View
 from tidings.tracking.waiting import REASON, STATUS, Holds
 
@@ -126,12 +127,14 @@ def missing(id: object) -> NotFound:
     return NotFound(f"There is no delivery {str(id)!r}.")
 
 
-async def get(runtime: Runtime, id: UUID) -> DeliveryDetail:
+async def get(runtime: Runtime, id: UUID, *, admin: bool = False) -> DeliveryDetail:
+    """Only an `admin` sees unsubscribe and preference links that work."""
     holds = await Holds.load(runtime)
     async with runtime.db.read() as tx:
         if not (row := await tx.row(_ONE, id=id, now=tx.now, **holds.params)):
             raise missing(id)
-    return DeliveryDetail(**_fields(row, holds, tx.now))
+    content = row.content if admin else without_tokens(row.content)
+    return DeliveryDetail(**_fields(row, holds, tx.now) | {"content": content})
 
 
 async def search(runtime: Runtime, query: DeliveryQuery) -> Page[DeliveryView]:

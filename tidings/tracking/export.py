@@ -11,6 +11,7 @@ from sqlalchemy import Row, TextClause, select, text
 
 from tidings.config.runtime import Runtime
 from tidings.db.database import Database
+from tidings.model.links import without_tokens
 from tidings.store import deliveries, events
 from tidings.store.tables.recipients import suppressions
 from tidings.tracking import consent, recipients, suppression_list
@@ -69,7 +70,7 @@ _INBOX = _paged(
 )
 
 
-async def export(runtime: Runtime, id: str) -> AsyncIterator[bytes]:
+async def export(runtime: Runtime, id: str, *, admin: bool) -> AsyncIterator[bytes]:
     """Raises `NotFound` before anything is written. Sealed data and secrets are left out."""
     async with runtime.db.read() as tx:
         stored = await tx.row(_PROFILE, id=id)
@@ -86,16 +87,21 @@ async def export(runtime: Runtime, id: str) -> AsyncIterator[bytes]:
         "preferences": preferences,
         "suppressions": [suppression_list.shown(row) for row in suppressed],
     }
-    return _document(runtime.db, id, head)
+    return _document(runtime.db, id, head, admin)
 
 
-async def _document(db: Database, id: str, head: dict[str, Any]) -> AsyncIterator[bytes]:
+async def _document(
+    db: Database, id: str, head: dict[str, Any], admin: bool
+) -> AsyncIterator[bytes]:
+    def content(row: Row[Any]) -> Any:
+        return row.content if admin else without_tokens(row.content)
+
     lists: dict[str, tuple[TextClause, object, Callable[[Row[Any]], object]]] = {
         "topics": (_TOPICS, "", lambda row: row.topic),
         "events": (_EVENTS, 0, lambda row: _event(row, id)),
-        "deliveries": (_DELIVERIES, UUID(int=0), _delivery),
+        "deliveries": (_DELIVERIES, UUID(int=0), lambda row: _delivery(row, content(row))),
         "decisions": (_DECISIONS, 0, _plain),
-        "inbox": (_INBOX, 0, _plain),
+        "inbox": (_INBOX, 0, lambda row: _plain(row) | {"content": content(row)}),
     }
     yield to_json(head).removesuffix(b"}")
     for name, (statement, after, show) in lists.items():
@@ -124,6 +130,6 @@ def _event(row: Row[Any], id: str) -> dict[str, Any]:
     return fields | {"address": overlay and without_secrets(overlay)}
 
 
-def _delivery(row: Row[Any]) -> DeliveryDetail:
+def _delivery(row: Row[Any], content: Any) -> DeliveryDetail:
     shown = deliveries.from_row(row).to_json(row.event_id)
-    return DeliveryDetail.model_validate(shown | {"history": row.history, "content": row.content})
+    return DeliveryDetail.model_validate(shown | {"history": row.history, "content": content})

@@ -10,6 +10,7 @@ from sqlalchemy import text
 
 from tidings.config.runtime import Runtime
 from tidings.db.database import Transaction
+from tidings.model.links import without_tokens
 from tidings.tracking import deliveries, events
 from tidings.tracking.deliveries import DeliveryQuery, DeliveryView
 from tidings.tracking.events import EventQuery, EventStatus
@@ -51,17 +52,20 @@ class Entry:
     content: dict[str, Any] | None = None
 
 
-async def contents_of(tx: Transaction, made: Iterable[DeliveryView]) -> dict[UUID, Any]:
+async def contents_of(
+    tx: Transaction, made: Iterable[DeliveryView], *, admin: bool
+) -> dict[UUID, Any]:
     """As sent. Nothing of a sensitive event."""
-    return {row[0]: row[1] for row in await tx.rows(_CONTENTS, ids=[each.id for each in made])}
+    rows = await tx.rows(_CONTENTS, ids=[each.id for each in made])
+    return {id: content if admin else without_tokens(content) for id, content in rows}
 
 
-async def latest(runtime: Runtime, id: str) -> list[Entry]:
+async def latest(runtime: Runtime, id: str, *, admin: bool) -> list[Entry]:
     """Latest first, with what is still to come at the top."""
     made = (await deliveries.search(runtime, DeliveryQuery(recipient=id, limit=SHOWN))).items
     theirs = (await events.search(runtime, EventQuery(recipient=id, limit=SHOWN))).items
     async with runtime.db.read() as tx:
-        contents = await contents_of(tx, made)
+        contents = await contents_of(tx, made, admin=admin)
         rows = [*await tx.rows(_DECISIONS, id=id), *await tx.rows(_WAITING, id=id)]
     entries = [
         *(Entry(*row) for row in rows),

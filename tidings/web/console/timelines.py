@@ -34,7 +34,7 @@ async def event(visit: Reader) -> Response:
     for number, moment in enumerate(story.timeline):
         strands.setdefault(moment.delivery_id or number, []).append(moment)
     async with visit.runtime.db.read() as tx:
-        contents = await recipient_timeline.contents_of(tx, found.deliveries)
+        contents = await recipient_timeline.contents_of(tx, found.deliveries, admin=visit.admin)
     return visit.show(
         "event",
         contents=contents,
@@ -47,7 +47,7 @@ async def event(visit: Reader) -> Response:
 
 @router.get("/deliveries/{id}")
 async def delivery(id: str, visit: Reader) -> Response:
-    found = await deliveries.get(visit.runtime, deliveries.parse_id(id))
+    found = await deliveries.get(visit.runtime, deliveries.parse_id(id), admin=visit.admin)
     return visit.show(
         "delivery",
         delivery=found,
@@ -59,8 +59,8 @@ async def delivery(id: str, visit: Reader) -> Response:
 
 @router.get("/deliveries/{id}/html")
 async def delivery_html(id: str, visit: Reader) -> Response:
-    content = (await deliveries.get(visit.runtime, deliveries.parse_id(id))).content
-    if not (html := getattr(content, "html", None)):
+    found = await deliveries.get(visit.runtime, deliveries.parse_id(id), admin=visit.admin)
+    if not (html := getattr(found.content, "html", None)):
         raise NotFound("This delivery has no HTML to show.")
     return email_frame(html)
 
@@ -72,7 +72,7 @@ async def recipient(visit: Reader) -> Response:
     with suppress(NotFound):
         profile = await recipients.get(runtime.db, id)
         preferences = await recipients.preferences(runtime.db, id)
-    entries = await recipient_timeline.latest(runtime, id)
+    entries = await recipient_timeline.latest(runtime, id, admin=visit.admin)
     if not (profile or entries):
         raise recipients.missing(id)
     queries = [suppressions.SuppressionQuery(recipient=id)]

@@ -45,6 +45,10 @@ class Visit:
     # The query of a GET, or the form of a POST, without blank fields.
     fields: dict[str, str] = field(default_factory=dict)
 
+    @property
+    def admin(self) -> bool:
+        return self.key.allows(Scope.ADMIN)
+
     def read(self, model: type[M], **fixed: object) -> M:
         """The fields that `model` has."""
         given = {name: value for name, value in self.fields.items() if name in model.model_fields}
@@ -72,7 +76,7 @@ class Visit:
             fields=self.fields,
             now=self.runtime.db.clock.now(),
             operator=self.key,
-            admin=self.key.allows(Scope.ADMIN),
+            admin=self.admin,
             token=sessions.form_token(request),
             notice=notice,
             **context,

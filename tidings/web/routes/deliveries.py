@@ -4,6 +4,7 @@ from typing import Annotated
 
 from fastapi import Query
 
+from tidings.store.api_keys import ApiKey, Scope
 from tidings.tracking import deliveries, replay
 from tidings.tracking.deliveries import DeliveryDetail, DeliveryFilter, DeliveryQuery, DeliveryView
 from tidings.tracking.paging import Page
@@ -30,9 +31,9 @@ async def retry_deliveries(
     return await replay.replay_all(runtime, wanted)
 
 
-@router.get("/deliveries/{id}", dependencies=[READ], responses=problems(404))
-async def get_delivery(id: PathId, runtime: Live) -> DeliveryDetail:
-    return await deliveries.get(runtime, deliveries.parse_id(id))
+@router.get("/deliveries/{id}", responses=problems(404))
+async def get_delivery(id: PathId, key: Annotated[ApiKey, READ], runtime: Live) -> DeliveryDetail:
+    return await deliveries.get(runtime, deliveries.parse_id(id), admin=key.allows(Scope.ADMIN))
 
 
 @router.post("/deliveries/{id}/retry", dependencies=[ADMIN], responses=problems(404, 409))
@@ -40,4 +41,4 @@ async def retry_delivery(id: PathId, runtime: Live) -> DeliveryDetail:
     """Replays a dead, failed or unknown delivery."""
     uuid = deliveries.parse_id(id)
     await replay.replay_one(runtime, uuid)
-    return await deliveries.get(runtime, uuid)
+    return await deliveries.get(runtime, uuid, admin=True)

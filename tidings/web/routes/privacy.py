@@ -1,7 +1,10 @@
 """Exporting and erasing a recipient."""
 
+from typing import Annotated
+
 from fastapi.responses import StreamingResponse
 
+from tidings.store.api_keys import ApiKey, Scope
 from tidings.tracking import erasure, export
 from tidings.tracking.export import RecipientExport
 from tidings.web.problems import problems
@@ -12,13 +15,15 @@ router = api_router("recipients")
 
 @router.get(
     "/recipients/{id}/export",
-    dependencies=[READ],
     response_model=RecipientExport,
     responses=problems(404),
 )
-async def export_recipient(id: PathId, runtime: Live) -> StreamingResponse:
+async def export_recipient(
+    id: PathId, key: Annotated[ApiKey, READ], runtime: Live
+) -> StreamingResponse:
     """All that is kept about them, but for secrets and sensitive content."""
-    return StreamingResponse(await export.export(runtime, id), media_type="application/json")
+    document = await export.export(runtime, id, admin=key.allows(Scope.ADMIN))
+    return StreamingResponse(document, media_type="application/json")
 
 
 @router.delete("/recipients/{id}", dependencies=[ADMIN], status_code=204)
