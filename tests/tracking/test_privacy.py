@@ -4,6 +4,7 @@ import subprocess
 from base64 import b64encode
 from functools import partial
 
+from tests.support.inbox import Me, note, open_shop
 from tests.support.pipeline import running
 from tests.support.wait import eventually
 from tests.tracking.shop import ADA, Shop, emptied, hasten
@@ -241,3 +242,59 @@ async def test_a_broadcast_in_local_time_keeps_their_place_and_loses_their_addre
     assert (event["to"], event["counts"]) == (["ada", "bo"], {"sent": 2})
     assert ADA["email"] not in json.dumps(event)
     assert len(shop.out.received) == 2
+
+
+async def test_a_token_or_link_from_before_an_erasure_does_not_bring_them_back(pipeline):
+    shop = await Shop.open(pipeline)
+    await shop.send()
+    me, links, quiet = await Me.of(pipeline), pipeline.runtime.links, {"channels": {"sms": False}}
+    # Only begun, so that their deliveries still name them.
+    await pipeline.db.run(partial(erasure.begin, pipeline.runtime, "ada"))
+
+    for method in ("PUT", "PATCH"):
+        assert (await me.http.request(method, "/preferences", json=quiet)).status_code == 401
+    assert (await pipeline.http.get(links.preferences("ada"))).status_code == 404
+    assert (await pipeline.http.post(links.unsubscribe("news", "ada", ADA["email"]))).is_success
+    assert not await pipeline.sql("SELECT 1 FROM recipients")
+    assert await shop.suppressions(address=ADA["email"]) == [
+        (None, "category:news", "unsubscribed")
+    ]
+
+    afresh = await Me.of(pipeline)
+    assert (await afresh.http.put("/preferences", json=quiet)).json() == quiet
+
+
+async def test_erasure_takes_them_out_of_schedules(pipeline):
+    named = {"alone": {"id": 7, "email": ADA["email"]}, "shared": ["7", BO], "other": BO}
+    for id, to in named.items():
+        schedule = {"cron": "0 9 1 1 *", "event": {"type": "ping", "to": to}}
+        await pipeline.call("PUT", f"/v1/schedules/{id}", schedule)
+    await pipeline.call(
+        "PUT",
+        "/v1/schedules/paused",
+        {"cron": "* * * * *", "paused": True, "event": {"type": "ping", "to": [7, "bo"]}},
+    )
+    await pipeline.call("DELETE", "/v1/recipients/7")
+
+    assert (await pipeline.http.get("/v1/schedules/alone")).status_code == 404
+    for id, to in {"shared": [BO], "other": BO, "paused": ["bo"]}.items():
+        assert (await pipeline.call("GET", f"/v1/schedules/{id}"))["event"]["to"] == to
+    await emptied(pipeline, "timers WHERE lane LIKE 'schedule%' AND due_at <= now()")
+    assert len(await pipeline.sql("SELECT 1 FROM timers WHERE lane LIKE 'schedule%'")) == 2
+    assert not await pipeline.sql("SELECT 1 FROM events")
+
+
+async def test_a_reader_who_was_away_during_an_erasure_is_reset_and_misses_nothing(pipeline):
+    await open_shop(pipeline)
+    me = await Me.of(pipeline)
+    await note(pipeline, "old")
+    last = (await me.inbox())["last_event_id"]
+    await pipeline.call("DELETE", "/v1/recipients/ada")
+    for title in ("one", "two"):
+        await note(pipeline, title)
+    async with me.stream(last) as stream:
+        assert (await stream.next()).name == "reset"
+        items = await stream.until_unread(2)
+    assert [each.data["title"] for each in items] == ["one", "two"]
+    async with me.stream(items[0].id) as stream:
+        assert (await stream.next()).data["title"] == "two"

@@ -54,7 +54,7 @@ async def put(runtime: Runtime, id: str, given: ScheduleIn, tx: Transaction) -> 
     sensitive = _check(runtime, given.event, tx.now).sensitive
     zone = given.timezone or runtime.config.rules.defaults.timezone
     timing = Timing.model_validate(given.model_dump(exclude={"event"}) | {"timezone": zone})
-    await _hold(tx, id)
+    await schedules.hold(tx, id)
     schedule = Schedule(
         id=id,
         timing=timing,
@@ -80,7 +80,7 @@ async def put(runtime: Runtime, id: str, given: ScheduleIn, tx: Transaction) -> 
 
 async def pause(id: str, paused: bool, tx: Transaction) -> None:
     """Slots that pass during a pause are not missed: they do not exist."""
-    await _hold(tx, id)
+    await schedules.hold(tx, id)
     schedule = await schedules.get(tx, id)
     if paused != schedule.timing.paused:
         schedule.timing = schedule.timing.model_copy(update={"paused": paused})
@@ -91,14 +91,9 @@ async def pause(id: str, paused: bool, tx: Transaction) -> None:
 
 
 async def delete(id: str, tx: Transaction) -> None:
-    await _hold(tx, id)
+    await schedules.hold(tx, id)
     await timers.delete(tx, [schedules.timer_of(id)])
     await schedules.delete(tx, await schedules.get(tx, id))
-
-
-async def _hold(tx: Transaction, id: str) -> None:
-    """Setting the timer waits for a firing in flight, and locks it whether or not it existed."""
-    await timers.put(tx, [Timer(schedules.timer_of(id), Work.SCHEDULE.lane(), tx.now)])
 
 
 async def _arm(tx: Transaction, armed: list[tuple[Schedule, datetime]]) -> None:

@@ -10,12 +10,16 @@ from sqlalchemy import Row, TextClause, text
 
 from tidings.db.arrays import Arrays
 from tidings.db.database import Database, Transaction
+from tidings.store import tombstones
 from tidings.store.tables import recipients as tables
 
 # Signalled with the recipient's id when an inbox changes.
 CHANGED = "inbox"
 # Beyond every position.
 TOP = 2**63 - 1
+# An inbox that is made again after an erasure starts at a later multiple of this, which puts its
+# items beyond the position of any reader of the old one.
+ERA = 2**20
 
 
 class Mark(StrEnum):
@@ -43,9 +47,12 @@ class Snapshot(NamedTuple):
 
 
 _COUNTS = Arrays(tables.inboxes, "recipient position")
+_ERASED_AT = f"SELECT seq FROM {tombstones.OF_RECIPIENT.format('given.recipient')}"
 _RAISE = text(f"""
-    INSERT INTO inboxes SELECT * FROM {_COUNTS}
-    ON CONFLICT (recipient) DO UPDATE SET position = inboxes.position + excluded.position
+    INSERT INTO inboxes
+    SELECT recipient, position + coalesce(({_ERASED_AT}), 0) * {ERA} FROM {_COUNTS}
+    ON CONFLICT (recipient)
+    DO UPDATE SET position = inboxes.position + mod(excluded.position, {ERA})
     RETURNING recipient, position""")
 _ITEMS = Arrays(tables.inbox_items, " ".join((*Item._fields, "position")))
 _ADD = text(f"""

@@ -11,7 +11,10 @@ from tidings.db.arrays import Arrays
 from tidings.db.database import Transaction
 from tidings.model.errors import NotFound
 from tidings.model.ids import digest
+from tidings.model.lanes import Work
 from tidings.model.schedule import Schedule, Timing
+from tidings.scheduler import timers
+from tidings.scheduler.timers import Timer
 from tidings.store.tables import scheduling as tables
 
 _PLAIN = "sealed sensitive created_at updated_at next_at last_event_id recent"
@@ -19,6 +22,7 @@ _ROWS = Arrays(tables.schedules, f"id timer timing owed {_PLAIN}")
 _SELECT = f"SELECT {_ROWS.names} FROM schedules"
 _BY_TIMER = text(f"{_SELECT} WHERE timer = ANY(CAST(:timers AS uuid[]))")
 _PAGE = text(f"{_SELECT} WHERE id > :after ORDER BY id LIMIT :limit")
+_SEALED = text("SELECT id, sealed FROM schedules WHERE id > :after ORDER BY id LIMIT :limit")
 _SAVE = text(f"""
     INSERT INTO schedules ({_ROWS.names}) SELECT * FROM {_ROWS}
     ON CONFLICT (id) DO UPDATE SET {_ROWS.assignments("excluded")}""")
@@ -43,8 +47,13 @@ def _schedule(row: Row[Any]) -> Schedule:
     )
 
 
-async def load(tx: Transaction, timers: Collection[UUID]) -> list[Schedule]:
-    return [_schedule(row) for row in await tx.rows(_BY_TIMER, timers=list(timers))]
+async def hold(tx: Transaction, id: str) -> None:
+    """Setting the timer waits for a firing in flight, and locks it whether or not it existed."""
+    await timers.put(tx, [Timer(timer_of(id), Work.SCHEDULE.lane(), tx.now)])
+
+
+async def load(tx: Transaction, ids: Collection[UUID]) -> list[Schedule]:
+    return [_schedule(row) for row in await tx.rows(_BY_TIMER, timers=list(ids))]
 
 
 async def find(tx: Transaction, id: str) -> Schedule | None:
@@ -59,6 +68,10 @@ async def get(tx: Transaction, id: str) -> Schedule:
 
 async def page(tx: Transaction, after: str, limit: int) -> list[Schedule]:
     return [_schedule(row) for row in await tx.rows(_PAGE, after=after, limit=limit)]
+
+
+async def sealed_events(tx: Transaction, after: str, limit: int) -> Sequence[Row[Any]]:
+    return await tx.rows(_SEALED, after=after, limit=limit)
 
 
 async def save(tx: Transaction, schedule: Schedule) -> None:

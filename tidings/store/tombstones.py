@@ -1,6 +1,7 @@
 """Cancels. A tombstone stops matching work of earlier events, planned yet or not."""
 
 from collections.abc import Collection, Iterable
+from datetime import datetime
 from typing import NamedTuple
 from uuid import UUID
 
@@ -43,6 +44,9 @@ _STOPPED = text(f"""
         SELECT max(seq) FILTER (WHERE t.rule IN ('', given.rule)) FROM tombstones t
         WHERE t.key = ANY(ARRAY['', given.key]) AND t.recipient = ANY(ARRAY['', given.recipient])
     ) > given.seq""")
+# That of an erasure, or of a cancel of all that is pending for one recipient.
+OF_RECIPIENT = "tombstones WHERE key = '' AND rule = '' AND tombstones.recipient = {}"
+_SINCE = text(f"SELECT 1 FROM {OF_RECIPIENT.format(':recipient')} AND at >= :since")
 _NEXT = text("SELECT nextval('event_order')")
 
 
@@ -64,3 +68,8 @@ async def stopped(tx: Transaction, subjects: Collection[Subject]) -> set[Subject
     """Those of the subjects that a tombstone stops."""
     rows = await tx.rows(_STOPPED, **_SUBJECTS.rows(subjects)) if subjects else ()
     return {Subject(*row) for row in rows}
+
+
+async def written_since(recipient: str, since: datetime, tx: Transaction) -> bool:
+    """Whether all of a recipient's work has been stopped since then, as an erasure does."""
+    return bool(await tx.rows(_SINCE, recipient=recipient, since=since))

@@ -8,6 +8,7 @@ from typing import Any
 from sqlalchemy import text
 
 from tidings.config.runtime import Runtime
+from tidings.db.database import Transaction
 from tidings.model.delivery import Channel
 from tidings.model.recipient import Recipient
 from tidings.rules.routing import providers_for
@@ -17,7 +18,10 @@ from tidings.rules.spec import Category
 from tidings.rules.steps import DEFAULT_CATEGORY
 from tidings.store import recipients, suppressions
 
-_WAS_SENT_TO = text("SELECT EXISTS (SELECT FROM deliveries WHERE recipient = :id)")
+# An erasure removes the profile first, and keeps its row until the deliveries are blank too.
+_WAS_SENT_TO = text("""
+    SELECT EXISTS (SELECT FROM deliveries WHERE recipient = :id
+        AND event_seq > (SELECT coalesce(max(seq), 0) FROM erasures WHERE recipient = :id))""")
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +49,7 @@ async def load(runtime: Runtime, id: str) -> Choices | None:
     """None once nothing is known of the recipient: a link must not undo an erasure."""
     async with runtime.db.transaction() as tx:
         recipient = (await recipients.load(tx, [id])).get(id)
-        if not recipient and not await tx.value(_WAS_SENT_TO, id=id):
+        if not recipient and await left_no_trace(id, tx):
             return None
         recipient = recipient or Recipient(id)
         email = recipient.profile.get("email")
@@ -53,6 +57,10 @@ async def load(runtime: Runtime, id: str) -> Choices | None:
     scopes = set().union(*found.values())
     offers = _offers(runtime.config.rules, recipient, scopes)
     return Choices(recipient, offers, bool(scopes & {ALL, OPTIONAL}))
+
+
+async def left_no_trace(id: str, tx: Transaction) -> bool:
+    return not await tx.value(_WAS_SENT_TO, id=id)
 
 
 def title_of(rules: RuleSet, name: str) -> str:

@@ -18,6 +18,7 @@ from tidings.store import recipients, tombstones
 from tidings.store.tombstones import Subject
 from tidings.tracking import consent, traces
 from tidings.tracking.traces import Erasure
+from tidings.tracking.unscheduling import leave_schedules
 
 _BEGIN = text("INSERT INTO erasures (id, seq, at, recipient) VALUES (:id, :seq, :now, :recipient)")
 _LOAD = text("SELECT recipient, seq, at FROM erasures WHERE id = :id")
@@ -28,6 +29,8 @@ _DROP_PROFILE = text("DELETE FROM recipients WHERE id = :recipient")
 
 async def erase(runtime: Runtime, recipient: str) -> None:
     """Returns once it is done. If this process dies first, the erasure's timer finishes it."""
+    # First, so that a slot which fires meanwhile comes before the tombstone.
+    await leave_schedules(runtime, recipient)
     erasure = await runtime.db.run(partial(begin, runtime, recipient))
     while await runtime.db.run(partial(traces.erase_page, runtime.keyring, erasure)):
         pass

@@ -1,6 +1,6 @@
 """Changing profiles and preferences, and what follows: held deliveries are judged again."""
 
-from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
@@ -11,7 +11,7 @@ from tidings.config.runtime import Runtime
 from tidings.db.database import Transaction
 from tidings.model import documents
 from tidings.model.delivery import Channel, Delivery, Reason, Status
-from tidings.model.errors import Invalid
+from tidings.model.errors import Invalid, NotFound
 from tidings.model.fields import suggest
 from tidings.model.preferences import Preferences, clean_preferences
 from tidings.model.recipient import Device, Profile
@@ -31,6 +31,14 @@ _RESUBSCRIBE = text("""
         || CAST(:hashes AS bytea[]))""")
 
 
+# For a change that a recipient makes themselves: whether they lack a profile for being erased.
+WasErased = Callable[[Transaction], Awaitable[bool]]
+
+
+class Erased(NotFound):
+    """Their token or link has outlived them, and must not bring them back."""
+
+
 class Merge(NamedTuple):
     """One row of an import. `profile` is a merge patch with its secrets sealed."""
 
@@ -41,11 +49,19 @@ class Merge(NamedTuple):
 
 @asynccontextmanager
 async def editing(
-    tx: Transaction, runtime: Runtime, ids: Collection[str], *, create: bool = True
+    tx: Transaction,
+    runtime: Runtime,
+    ids: Collection[str],
+    *,
+    create: bool = True,
+    erased: WasErased | None = None,
 ) -> AsyncIterator[dict[str, Stored]]:
     """Lock recipients, and save them afterwards. Held deliveries of those that changed wake up."""
     held = await deliveries.lock(tx, [id for (id,) in await tx.rows(_HELD, ids=[*ids], now=tx.now)])
+    absent = erased is not None and not await recipients.lock(tx, ids, create=False)
     locked = await recipients.lock(tx, ids, create=create)
+    if erased and absent and await erased(tx):
+        raise Erased("This recipient has been erased.")
     yield locked
     await recipients.save(tx, locked.values())
     changed = {id for id, each in locked.items() if (each.profile, each.preferences) != each.loaded}
@@ -64,11 +80,13 @@ def _wake(delivery: Delivery, now: datetime) -> bool:
     return True
 
 
-async def set_profile(runtime: Runtime, id: str, given: Profile, *, merge: bool) -> RecipientView:
+async def set_profile(
+    runtime: Runtime, id: str, given: Profile, *, merge: bool, erased: WasErased | None = None
+) -> RecipientView:
     patch = runtime.keyring.seal_profile(given.patch())
 
     async def work(tx: Transaction) -> RecipientView:
-        async with editing(tx, runtime, [id]) as locked:
+        async with editing(tx, runtime, [id], erased=erased) as locked:
             stored = locked[id]
             base = stored.profile
             if not merge:
@@ -107,12 +125,17 @@ async def remove_device(runtime: Runtime, id: str, token: str) -> RecipientView:
 
 
 async def set_preferences(
-    runtime: Runtime, id: str, given: Mapping[str, Any], *, merge: bool
+    runtime: Runtime,
+    id: str,
+    given: Mapping[str, Any],
+    *,
+    merge: bool,
+    erased: WasErased | None = None,
 ) -> dict[str, Any]:
     """The recipient's own choice: turning a category's email on undoes unsubscribing from it."""
 
     async def work(tx: Transaction) -> dict[str, Any]:
-        async with editing(tx, runtime, [id]) as locked:
+        async with editing(tx, runtime, [id], erased=erased) as locked:
             stored = locked[id]
             stored.preferences = _merged(stored.preferences if merge else {}, given)
         wanted = [

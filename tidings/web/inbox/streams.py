@@ -139,9 +139,9 @@ class Streams:
         if position == stream.cursor and stream.counted:
             return b""
         events = [_event(b"item", row.changed, shown(self._runtime.keyring, row)) for row in rows]
-        if position < stream.cursor:
+        if position < stream.cursor or 0 < stream.cursor < position - position % inbox.ERA:
             # The inbox was erased, or the database restored.
-            events.append(_event(b"reset", position, {}))
+            events.insert(0, _event(b"reset", position, {}))
         stream.behind = len(rows) == _ITEMS_AT_ONCE
         stream.counted = not stream.behind
         stream.cursor = rows[-1].changed if stream.behind else position

@@ -22,12 +22,14 @@ class Bearer(NamedTuple):
     recipient: str
     # In seconds, on the database's clock.
     expires: int
+    issued: float = 0
 
 
 def issue(runtime: Runtime, recipient: str) -> RecipientToken:
-    expires = ceil(runtime.db.clock.seconds() + runtime.config.inbox.token_ttl.total_seconds())
+    now = runtime.db.clock.seconds()
+    expires = ceil(now + runtime.config.inbox.token_ttl.total_seconds())
     return RecipientToken(
-        token=runtime.keyring.token(_PURPOSE, [recipient, expires]),
+        token=runtime.keyring.token(_PURPOSE, [recipient, expires, now]),
         expires_at=datetime.fromtimestamp(expires, UTC),
     )
 
@@ -44,5 +46,9 @@ def authorize(runtime: Runtime, authorization: str) -> Bearer:
         raise Refusal(401, detail, _CHALLENGE)
     bearer = Bearer(*claims)
     if bearer.expires <= runtime.db.clock.seconds():
-        raise Refusal(401, "This token has expired; ask for a new one.", _CHALLENGE)
+        raise expired()
     return bearer
+
+
+def expired() -> Refusal:
+    return Refusal(401, "This token has expired; ask for a new one.", _CHALLENGE)

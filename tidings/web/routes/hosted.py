@@ -69,8 +69,7 @@ async def preference_page(token: str, request: Request, runtime: Live) -> Respon
     if not (id := runtime.links.read_preferences(token.strip("/"))):
         return broken_link(request)
     if not (found := await choices.load(runtime, id)):
-        advice = "We no longer hold any details for you, so there are no settings to change."
-        return error_page(request, 404, "Nothing to manage", advice)
+        return _nothing_to_manage(request)
     form = PreferenceForm(runtime.config.rules, found)
     if request.method != "POST":
         return _show(request, runtime, form, form.values(), {})
@@ -87,11 +86,21 @@ async def preference_page(token: str, request: Request, runtime: Live) -> Respon
     except Invalid as error:
         typed = {name: posted.get(name, "") for name in shown}
         return _show(request, runtime, form, form.values() | shown, typed, error.errors)
-    if patch:
-        await profiles.set_preferences(runtime, id, patch, merge=True)
-    if zone:
-        await profiles.set_profile(runtime, id, Profile(timezone=zone), merge=True)
+    erased = partial(choices.left_no_trace, id)
+    try:
+        if patch:
+            await profiles.set_preferences(runtime, id, patch, merge=True, erased=erased)
+        if zone:
+            moved = Profile(timezone=zone)
+            await profiles.set_profile(runtime, id, moved, merge=True, erased=erased)
+    except profiles.Erased:
+        return _nothing_to_manage(request)
     return RedirectResponse(f"{here}?saved", 303, HEADERS)
+
+
+def _nothing_to_manage(request: Request) -> Response:
+    advice = "We no longer hold any details for you, so there are no settings to change."
+    return error_page(request, 404, "Nothing to manage", advice)
 
 
 def _show(

@@ -1,5 +1,7 @@
 """What a recipient's own browser or app calls, and the token that lets it."""
 
+from datetime import UTC, datetime
+from functools import partial
 from typing import Annotated, Any, Self
 from uuid import UUID
 
@@ -8,14 +10,16 @@ from fastapi.responses import StreamingResponse
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel, Field, StrictBool, model_validator
 
+from tidings.config.runtime import Runtime
 from tidings.model.errors import NotFound
 from tidings.model.fields import Model
 from tidings.store import inbox as stored
+from tidings.store import tombstones
 from tidings.store.inbox import Mark
 from tidings.tracking import inbox, profiles, recipients
 from tidings.tracking.inbox import InboxPage, InboxQuery
 from tidings.web.inbox import tokens
-from tidings.web.inbox.tokens import RecipientToken
+from tidings.web.inbox.tokens import Bearer, RecipientToken
 from tidings.web.routes.recipients import RecipientPreferences
 from tidings.web.routing import EMIT, Live, PathId, api_router, json_body
 
@@ -29,9 +33,9 @@ _AS_STORED: dict[str, Any] = {
 
 
 class _Recipient(HTTPBearer):
-    async def __call__(self, request: Request) -> str:  # type: ignore[override]
+    async def __call__(self, request: Request) -> Bearer:  # type: ignore[override]
         authorization = request.headers.get("authorization", "")
-        return tokens.authorize(request.app.state.runtime, authorization).recipient
+        return tokens.authorize(request.app.state.runtime, authorization)
 
 
 class InboxMarks(Model):
@@ -50,7 +54,7 @@ class Unread(BaseModel):
     unread: int
 
 
-_Me = Annotated[str, Depends(_Recipient(scheme_name="RecipientToken"))]
+_Me = Annotated[Bearer, Depends(_Recipient(scheme_name="RecipientToken"))]
 _Preferences = Annotated[
     dict[str, Any], json_body(RecipientPreferences, raw=True, limit=_MOST_PREFERENCE_BYTES)
 ]
@@ -65,7 +69,7 @@ async def create_token(id: PathId, runtime: Live) -> RecipientToken:
 @router.get("/me/inbox")
 async def list_my_inbox(me: _Me, query: Annotated[InboxQuery, Query()], runtime: Live) -> InboxPage:
     """Newest first."""
-    return await inbox.page(runtime, me, query)
+    return await inbox.page(runtime, me.recipient, query)
 
 
 @router.post("/me/inbox/mark")
@@ -74,10 +78,10 @@ async def mark_my_inbox(
 ) -> Unread:
     """Safe to repeat. Ids that are not in this inbox are ignored."""
     if given.ids is None:
-        await inbox.mark_all(runtime, me, given.mark)
+        await inbox.mark_all(runtime, me.recipient, given.mark)
     else:
-        await inbox.mark(runtime, me, given.mark, given.ids)
-    return Unread(unread=(await stored.page(runtime.db, me)).unread)
+        await inbox.mark(runtime, me.recipient, given.mark, given.ids)
+    return Unread(unread=(await stored.page(runtime.db, me.recipient)).unread)
 
 
 @router.get(
@@ -98,17 +102,30 @@ async def stream_my_inbox(
 @router.get("/me/preferences", **_AS_STORED)
 async def get_my_preferences(me: _Me, runtime: Live) -> dict[str, Any]:
     try:
-        return await recipients.preferences(runtime.db, me)
+        return await recipients.preferences(runtime.db, me.recipient)
     except NotFound:
         return {}
 
 
 @router.put("/me/preferences", **_AS_STORED)
 async def put_my_preferences(me: _Me, given: _Preferences, runtime: Live) -> dict[str, Any]:
-    return await profiles.set_preferences(runtime, me, given, merge=False)
+    return await _choose(runtime, me, given, merge=False)
 
 
 @router.patch("/me/preferences", **_AS_STORED)
 async def patch_my_preferences(me: _Me, given: _Preferences, runtime: Live) -> dict[str, Any]:
     """Objects merge, lists replace, null removes."""
-    return await profiles.set_preferences(runtime, me, given, merge=True)
+    return await _choose(runtime, me, given, merge=True)
+
+
+async def _choose(
+    runtime: Runtime, me: Bearer, given: dict[str, Any], *, merge: bool
+) -> dict[str, Any]:
+    issued = datetime.fromtimestamp(me.issued, UTC)
+    erased = partial(tombstones.written_since, me.recipient, issued)
+    try:
+        return await profiles.set_preferences(
+            runtime, me.recipient, given, merge=merge, erased=erased
+        )
+    except profiles.Erased:
+        raise tokens.expired() from None
