@@ -47,6 +47,7 @@ def test_data_comes_back_exactly_and_integer_ids_mean_their_digits():
         (event(to={"email": "ann"}), "to.email: write one email address"),
         (event(to={"name": "Ann"}), "exactly one address"),
         (event(to={"email": "a@example.com", "phone": "+12025550143"}), "exactly one address"),
+        (event(to={"id": "a", "webhook": {"secrets": ["my pass!"]}}), "webhook.secrets.*base64"),
         (event(to={"webhook": {}}), "exactly one address"),
         (event(to={"webhook": {"secrets": "a2V5"}}), "exactly one address"),
         (event(to={"chat": {"slack": None}}), "exactly one address"),

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, 
 from tidings.model import addresses
 from tidings.model.fields import Id, Model, Name, OneOrMany, ZoneName
 from tidings.model.preferences import NO_PREFERENCES, Preferences
+from tidings.model.signing import signing_key
 
 ADDRESS_FIELDS = ("email", "phone", "webhook", "chat", "devices")
 
@@ -33,9 +34,17 @@ _Token = Annotated[
 ]
 
 
+def _signing_secret(secret: str) -> str:
+    signing_key(secret)
+    return secret
+
+
+_Secret = Annotated[_Token, AfterValidator(_signing_secret)]
+
+
 class WebhookAddress(Model):
     url: Annotated[str, AfterValidator(addresses.parse_url)] | None = None
-    secrets: Annotated[OneOrMany[_Token], Field(max_length=5)] | None = None
+    secrets: Annotated[OneOrMany[_Secret], Field(max_length=5)] | None = None
 
 
 class Device(Model):
