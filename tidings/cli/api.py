@@ -36,7 +36,7 @@ def dev_environment() -> dict[str, str]:
     return {}
 
 
-def _credentials() -> tuple[str, str]:
+def credentials() -> tuple[str, str]:
     url, key = (os.environ.get(f"TIDINGS_{name}", "").strip() for name in ("URL", "API_KEY"))
     dev = {} if url and key else dev_environment()
     # The development key goes to the development server only, and no other key goes there.
@@ -59,7 +59,7 @@ class Api:
     def __init__(self, timeout: float = 60) -> None:
         import httpx
 
-        url, key = _credentials()
+        url, key = credentials()
         self.url = addresses.shown(url)
         try:
             local = httpx.URL(url).host in ("localhost", "127.0.0.1", "::1")

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tidings.cli.api import Api, ApiError, _credentials
+from tidings.cli.api import Api, ApiError, credentials
 from tidings.cli.output import Json, count, one_line, print_json, say
 from tidings.model.errors import Invalid, TidingsError
 
@@ -51,7 +51,7 @@ def import_recipients(
         lines = Lines(binary, str(file), encoding)
         table = rows.read(lines)
         notes = list(table.notes)
-        client = AsyncClient(*_credentials(), timeout=120, retries=_RETRIES)
+        client = AsyncClient(*credentials(), timeout=120, retries=_RETRIES)
         with Api() as api:
             # Fail now on a wrong URL, rather than after all the retries.
             api.call("GET", "/healthz")

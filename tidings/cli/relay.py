@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tidings.cli.api import _credentials
+from tidings.cli.api import credentials
 from tidings.cli.output import count, say
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ def relay(
     from tidings.telemetry import logs
 
     async def main() -> None:
-        async with AsyncClient(*_credentials(), retries=2) as client:
+        async with AsyncClient(*credentials(), retries=2) as client:
             relay = Relay(source, client)
             try:
                 await (_empty(relay) if once else _follow(relay))
