@@ -13,6 +13,10 @@ categories:
     sensitive: true
   orders:
     title: Order updates
+  warehouse:
+    title: Orders passed to the warehouse
+    mandatory: true
+    quiet_hours: ignore
   social:
     title: Likes on your reviews
     cap: {max: 5, per: 1h, over: skip}

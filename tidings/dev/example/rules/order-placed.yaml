@@ -3,7 +3,13 @@ rules:
     event: order.placed
     category: orders
     steps:
-      - send: [email, inbox, webhook]
+      - send: [email, inbox]
+  # Its category is mandatory, so a shopper who unsubscribes still gets their parcel.
+  order-to-warehouse:
+    event: order.placed
+    category: warehouse
+    steps:
+      - {send: webhook, template: order-placed}
 
 templates:
   order-placed:

@@ -9,6 +9,7 @@ timeline:
   - at: 30m
     emit: {type: order.placed, to: emil, data: {order_id: 1043, total: 34.5}}
 expect:
+  - {at: 30m, to: emil, channel: webhook}
   - {at: 1h20m, to: ada, channel: email, contains: Kettle}
 decisions:
   - {to: emil, rule: cart-abandoned, reason: cancelled}
