@@ -109,3 +109,23 @@ def test_a_delivery_that_stays_unsendable_dies_and_can_be_replayed():
     settling.replay(delivery, late)
     assert delivery.status is Status.SCHEDULED
     assert not sending.give_up(RULES, delivery, late)
+
+
+@pytest.mark.parametrize(
+    ("second", "id", "hours", "status"),
+    [
+        ("p2", "p1", 2, "sent"),
+        ("p2", "p2", 0, "failed"),
+        ("p1", "p1", 0, "sent"),
+        ("p1", "p1", 2, "failed"),
+        ("p2", None, 0, "sent"),
+    ],
+)
+def test_a_bounce_from_before_a_replay_is_ignored(second, id, hours, status):
+    delivery, later = after(Accepted("p1"), ReceiptKind.SOFT_BOUNCE), NOW + timedelta(hours=1)
+    settling.replay(delivery, later)
+    settling.begin(delivery, "mail", later)
+    settling.settle(RULES, delivery, 2, "mail", Accepted(second), later)
+    bounce = Receipt(kind=ReceiptKind.SOFT_BOUNCE, provider_id=id, at=NOW + timedelta(hours=hours))
+    settling.apply_receipt(delivery, "mail", bounce, later + timedelta(hours=2))
+    assert delivery.status == status

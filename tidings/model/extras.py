@@ -18,6 +18,7 @@ class Extra(StrEnum):
     FALLBACK = "fallback"  # The channels left to try, and the seconds to wait first.
     PREFER = "prefer"  # The provider to try first.
     BROADCAST = "broadcast"  # Its event keeps running counts.
+    REPLAY = "replay"  # When it was last replayed, and the provider's ids from before.
     CHARGED = "charged"  # Its caps have counted it.
 
 

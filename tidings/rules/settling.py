@@ -169,6 +169,8 @@ def apply_receipt(delivery: Delivery, provider: str, receipt: Receipt, now: date
     facts: dict[str, object] = {"provider": provider, "receipt": kind}
     repeated = any(entry.get("receipt") == kind for entry in delivery.history)
     lines = len(delivery.history)
+    if kind in _FAILURES and _precedes_replay(delivery, receipt):
+        return
     delivery.provider_id = delivery.provider_id or receipt.provider_id
     if reason := _FAILURES.get(kind):
         delivery.sent_at = delivery.sent_at or at
@@ -186,9 +188,32 @@ def apply_receipt(delivery: Delivery, provider: str, receipt: Receipt, now: date
         delivery.note(now, delivery.status, delivery.reason, receipt.detail, **facts)
 
 
+def _precedes_replay(delivery: Delivery, receipt: Receipt) -> bool:
+    if not (replayed := delivery.extras.get(Extra.REPLAY)):
+        return False
+    old = receipt.provider_id in replayed["ids"]
+    if receipt.provider_id and delivery.provider_id:
+        current = receipt.provider_id == delivery.provider_id
+        # Some providers give every attempt the same id, and then only the time tells.
+        if old != current:
+            return old
+    if delivery.attempts == replayed["attempts"]:
+        return True
+    if receipt.at:
+        return bool(receipt.at.timestamp() < replayed["at"])
+    return old and delivery.provider_id is None
+
+
 def replay(delivery: Delivery, now: datetime) -> None:
     """Give a dead, failed or unknown delivery a fresh set of attempts."""
     delivery.spent, delivery.ready_at = 0, now
+    ids = [*delivery.extras.get(Extra.REPLAY, {}).get("ids", ()), delivery.provider_id]
+    delivery.extras[Extra.REPLAY] = {
+        # In whole seconds, as providers give times.
+        "at": int(now.timestamp()),
+        "attempts": delivery.attempts,
+        "ids": [each for each in ids if each],
+    }
     delivery.provider_id = delivery.receipt_ref = None
     delivery.sent_at = delivery.delivered_at = None
     delivery.extras.pop(Extra.FALLBACK, None)
