@@ -26,7 +26,8 @@ _SPENT = text(
 _SPEND = Arrays(tables.spend, "channel minute provider amount")
 _ADD_SPEND = text(f"""
     INSERT INTO spend SELECT * FROM {_SPEND}
-    ON CONFLICT (channel, minute, provider) DO UPDATE SET amount = spend.amount + excluded.amount""")
+    ON CONFLICT (channel, minute, provider)
+    DO UPDATE SET amount = spend.amount + excluded.amount""")
 
 _DRAW = text("""
     INSERT INTO rates AS bucket (name, tokens, drawn, refilled_at)
