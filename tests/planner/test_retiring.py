@@ -3,6 +3,7 @@ from datetime import timedelta
 from tests.support.stepping import join, people
 from tests.support.wait import eventually
 from tidings.planner import chores, retiring
+from tidings.store import pending
 
 FILE = {"filename": "a.txt", "content": "aGVsbG8="}
 SENSITIVE = {"codes": {"sensitive": True}}
@@ -127,3 +128,17 @@ async def test_data_is_kept_between_a_failure_and_its_fallback(stepper, api):
     await api.sql("UPDATE deliveries SET status = 'failed'")
     assert await stepper.step("scrub.normal")
     assert await stepper.count(SEALED) == 1
+
+
+async def test_a_large_broadcast_has_work_until_its_last_fallback(stepper, api, monkeypatch):
+    monkeypatch.setattr(pending, "LARGE", 0)
+    await api.apply(rules={"ping": {"steps": [{"send_first": ["webhook", "inbox"]}]}})
+    await join(api, people(1))
+    await api.emit(topic="news")
+    await stepper.settle()
+    [(seq,)] = await api.sql("UPDATE deliveries SET status = 'failed' RETURNING event_seq")
+    await api.sql("WITH gone AS (DELETE FROM tallies) DELETE FROM tally_changes")
+    await api.sql("UPDATE timers SET due_at = now() WHERE lane LIKE 'fallback%'")
+    assert await api.db.run(lambda tx: pending.until(tx, [seq]))
+    await api.sql("DELETE FROM timers WHERE lane LIKE 'fallback%'")
+    assert not await api.db.run(lambda tx: pending.until(tx, [seq]))

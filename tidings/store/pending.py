@@ -7,17 +7,22 @@ from uuid import UUID
 from sqlalchemy import text
 
 from tidings.db.database import Transaction
+from tidings.model.delivery import Priority
 from tidings.model.lanes import Work, beside
 from tidings.store import tallies
 
 
-def _timer_beside(id: str, work: Work | None) -> str:
-    """The due time of a timer whose id is `model.lanes.beside` this SQL's."""
+def _beside(id: str, work: Work | None) -> str:
+    """`model.lanes.beside`, in SQL."""
     if work:
         mask = beside(UUID(int=0), work).bytes[7]
         flipped = f"set_byte(uuid_send({id}), 7, get_byte(uuid_send({id}), 7) # {mask})"
         id = f"CAST(encode({flipped}, 'hex') AS uuid)"
-    return f"(SELECT due_at FROM timers WHERE timers.id = {id})"
+    return id
+
+
+def _timer_beside(id: str, work: Work | None) -> str:
+    return f"(SELECT due_at FROM timers WHERE timers.id = {_beside(id, work)})"
 
 
 _EVENT_TIMER = "CAST(lpad(to_hex(given.seq), 32, '0') AS uuid)"
@@ -26,6 +31,13 @@ _UNSENT = f"""least(
     CASE status WHEN 'sending' THEN updated_at WHEN 'scheduled' THEN least(due_at, expires_at) END,
     CASE WHEN extras -> 'fallback' IS NOT NULL
         THEN {_timer_beside("deliveries.id", Work.FALLBACK)} END)"""
+# A delivery's end makes its fallback timer due, so the timers of later ones need not be read.
+_FALLING = f"""(
+    SELECT due_at FROM timers
+    WHERE lane IN ({", ".join(f"'{Work.FALLBACK.lane(each)}'" for each in Priority)})
+    AND due_at <= CAST(:now AS timestamptz) + interval '1 minute' AND given.seq = (
+        SELECT event_seq FROM deliveries WHERE id = {_beside("timers.id", Work.FALLBACK)})
+    LIMIT 1)"""
 # One statement, because work moves from table to table and only one snapshot is sure to see it.
 _OWN = text(f"""
     SELECT seq, coalesce(
@@ -33,9 +45,10 @@ _OWN = text(f"""
         {_timer_beside(_EVENT_TIMER, Work.FANOUT)},
         (SELECT coalesce((SELECT closes_at FROM digests WHERE id = runs.digest_id), due_at)
             FROM runs WHERE event_seq = given.seq ORDER BY id LIMIT 1),
-        CASE WHEN (SELECT total > :large FROM broadcasts WHERE event_seq = given.seq) THEN (
+        CASE WHEN (SELECT total > :large FROM broadcasts WHERE event_seq = given.seq)
+        THEN coalesce((
             SELECT max(at) FROM {tallies.of("given.seq")} HAVING sum(count)
-                FILTER (WHERE status IN ('scheduled', 'queued', 'sending')) > 0)
+                FILTER (WHERE status IN ('scheduled', 'queued', 'sending')) > 0), {_FALLING})
         ELSE (
             SELECT {_UNSENT} FROM deliveries WHERE event_seq = given.seq AND {_UNSENT} IS NOT NULL
             ORDER BY id DESC LIMIT 1) END),
@@ -56,7 +69,9 @@ async def until(tx: Transaction, seqs: Collection[int]) -> dict[int, datetime]:
     carriers: dict[int, list[int]] = {}
     asked = set(seqs)
     while asked:
-        for seq, due_at, carried_by in await tx.rows(_OWN, seqs=list(asked), large=LARGE):
+        for seq, due_at, carried_by in await tx.rows(
+            _OWN, seqs=list(asked), large=LARGE, now=tx.now
+        ):
             carriers[seq] = [] if due_at else carried_by
             if due_at:
                 busy[seq] = due_at
