@@ -35,7 +35,7 @@ class Scripted(BaseHTTPRequestHandler):
             self.end_headers()
             self.wfile.write(answer if isinstance(answer, bytes) else json.dumps(answer).encode())
 
-    do_GET = do_POST
+    do_GET = do_DELETE = do_POST
 
     def log_message(self, *_):
         pass
@@ -171,3 +171,11 @@ def test_importing_the_client_loads_no_server_code():
     assert not {"pydantic", "sqlalchemy", "fastapi", "jinja2", "aio_pika"} & set(loaded)
     ours = {name.split(".")[1] for name in loaded if name.startswith("tidings.")}
     assert ours == {"client", "model"}
+
+
+def test_a_delete_that_an_unanswered_try_carried_out_succeeds(server):
+    server.script = [HANG_UP, (404, {}, {}), (429, {}, {}), (404, {}, {})]
+    with Client() as tidings:
+        assert tidings.delete_schedule("s") is None
+        with pytest.raises(client.TidingsError, match="404"):
+            tidings.delete_schedule("s")

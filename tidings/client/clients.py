@@ -11,7 +11,7 @@ from tenacity import AsyncRetrying, Retrying
 from tidings.client.api import Api
 from tidings.client.calls import Call
 from tidings.client.errors import content
-from tidings.client.retrying import policy, reaching
+from tidings.client.retrying import already_deleted, policy, reaching
 from tidings.model.errors import Invalid
 
 T = TypeVar("T")
@@ -64,7 +64,8 @@ class Client(_Configured):
     def _call(self, call: Call[T]) -> T:
         trying = Retrying(**policy(self._retries, repeatable=call.repeatable))
         with reaching(self._url):
-            return call.read(content(trying(self._send, self._request(call))))
+            answer = trying(self._send, request := self._request(call))
+            return call.read(None if already_deleted(request, answer) else content(answer))
 
     def _items(self, call: Call[T]) -> Iterator[T]:
         cursor = None
@@ -98,7 +99,8 @@ class AsyncClient(_Configured):
     async def _call(self, call: Call[T]) -> T:
         trying = AsyncRetrying(**policy(self._retries, repeatable=call.repeatable))
         with reaching(self._url):
-            return call.read(content(await trying(self._send, self._request(call))))
+            answer = await trying(self._send, request := self._request(call))
+            return call.read(None if already_deleted(request, answer) else content(answer))
 
     async def _items(self, call: Call[T]) -> AsyncIterator[T]:
         cursor = None

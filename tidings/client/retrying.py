@@ -16,6 +16,9 @@ _BACKOFF = wait_exponential(multiplier=0.25, max=8) + wait_random(0, 0.25)
 _NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 
 
+_IN_DOUBT = "tidings_in_doubt"
+
+
 def policy(retries: int, *, repeatable: bool) -> dict[str, Any]:
     """Arguments for tenacity, sync or async. The last try's answer or error is the call's."""
 
@@ -29,10 +32,24 @@ def policy(retries: int, *, repeatable: bool) -> dict[str, Any]:
 
     return {
         "retry": again,
+        "before_sleep": _note_doubt,
         "wait": lambda state: max(_asked(state), _BACKOFF(state)),
         "stop": lambda state: state.attempt_number > retries,
         "retry_error_callback": lambda state: state.outcome.result(),
     }
+
+
+def _note_doubt(state: RetryCallState) -> None:
+    assert state.outcome
+    error = state.outcome.exception()
+    if not (isinstance(error, _NEVER_SENT) if error else state.outcome.result().status_code == 429):
+        state.args[0].extensions[_IN_DOUBT] = True
+
+
+def already_deleted(request: httpx.Request, answer: httpx.Response) -> bool:
+    """Whether a DELETE found nothing after an earlier try that may have taken effect."""
+    doubted = _IN_DOUBT in request.extensions
+    return doubted and request.method == "DELETE" and answer.status_code == 404
 
 
 def _asked(state: RetryCallState) -> float:
