@@ -140,4 +140,6 @@ async def test_a_short_link_leads_only_to_its_url_and_records_the_first_get(pipe
     assert clicked_at
     assert await visit("GET", link) == clicked_at
     for unknown in ("0123456789abcdef", "https:%2F%2Fexample.com"):
-        assert (await pipeline.http.get(f"/l/{unknown}")).status_code == 404
+        answer = await pipeline.http.get(f"/l/{unknown}")
+        assert answer.status_code == 404
+    assert "This link does not work" in (await pipeline.http.get("/l/0")).text

@@ -1,12 +1,15 @@
 """Short links. They only ever lead to the URL that was stored with the message."""
 
-from fastapi import APIRouter, Request
+from fastapi import Request, Response
 from fastapi.responses import RedirectResponse
 
+from tidings.model.errors import NotFound
 from tidings.tracking import short_links
+from tidings.web.pages import error_page
+from tidings.web.pages.routing import page_router
 from tidings.web.routing import Live
 
-router = APIRouter(include_in_schema=False)
+router = page_router()
 
 _HEADERS = {
     "Cache-Control": "no-store",
@@ -16,6 +19,9 @@ _HEADERS = {
 
 
 @router.api_route("/l/{code}", methods=["GET", "HEAD"])
-async def follow_link(code: str, request: Request, runtime: Live) -> RedirectResponse:
-    url = await short_links.follow(runtime.db, code, clicked=request.method == "GET")
+async def follow_link(code: str, request: Request, runtime: Live) -> Response:
+    try:
+        url = await short_links.follow(runtime.db, code, clicked=request.method == "GET")
+    except NotFound as error:
+        return error_page(request, 404, "This link does not work", str(error))
     return RedirectResponse(url, 302, _HEADERS)
