@@ -13,7 +13,7 @@ run: .venv/.run
 
 # ARGS go to pytest.
 test: .venv/.test
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --ignore tests/browser --ignore tests/deploy $(ARGS)
+	$(BIN)/pytest --numprocesses 3 --ignore tests/browser --ignore tests/deploy $(ARGS)
 
 # Needs Chromium on PATH.
 test-browser: .venv/.test

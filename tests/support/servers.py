@@ -29,7 +29,8 @@ class Servers:
 
     def __init__(self):
         self._folder = Path(tempfile.mkdtemp(prefix="tidings-tests-"))
-        self._postgres = Postgres(self._folder / "postgres")
+        # Each test drops its database, which waits for a checkpoint. No test crashes this server.
+        self._postgres = Postgres(self._folder / "postgres", {"fsync": "off"})
         self._rabbitmq = RabbitMQ(self._folder / "rabbitmq", management=True)
         self._starting = {"postgres": threading.Lock(), "rabbitmq": threading.Lock()}
         self._answering = ThreadPoolExecutor(32)
