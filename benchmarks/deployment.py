@@ -17,7 +17,7 @@ from tidings.dev.server import free_port
 from tidings.model import documents
 from tidings.store import api_keys
 
-ROLES = ("api", "scheduler", "worker")
+ROLES = ("api", "scheduler", "worker", "worker")
 
 
 class Deployment:

@@ -57,7 +57,7 @@ if __name__ == "__main__":
         benchmark,
         size=60_000,
         seconds=20,
-        roles="api scheduler worker",
+        roles="api scheduler worker worker",
         broker="rabbitmq",
         statements=0,
     )

@@ -19,8 +19,8 @@ async def benchmark(rig, options):
             late = (await rig.arrived(count))["lateness"]["all"]
             connections, timers, database, events = await tidings.sql.fetchrow(_STATE)
             memory = {
-                role: psutil.Process(pid).memory_info().rss >> 20
-                for role, (pid,) in tidings.processes.items()
+                role: max(psutil.Process(pid).memory_info().rss for pid in pids) >> 20
+                for role, pids in tidings.processes.items()
             }
             print(
                 f"{minute:6} {late['p50']:7} {late['p99']:7} {connections:12} {timers:10}"

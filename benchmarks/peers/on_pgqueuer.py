@@ -14,7 +14,7 @@ from pydantic_core import from_json, to_json
 from benchmarks.peers.job import async_job
 
 # Processes, concurrency and dequeue batch.
-SWEEP = [(p, c, b) for p in (2, 3) for c, b in ((100, 50), (400, 100), (400, 200), (1000, 250))]
+SWEEP = [(2, 100, 50), (2, 400, 100), (2, 400, 200), (2, 1000, 500), (3, 400, 200)]
 BEST = {0: (2, 400, 200), 100: (2, 400, 200)}
 
 

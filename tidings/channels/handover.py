@@ -8,7 +8,7 @@ from typing import Any
 
 from tidings.channels.calls import Call, lease_margin
 from tidings.config.runtime import Runtime
-from tidings.db.database import Transaction
+from tidings.db.transaction import Transaction
 from tidings.model import documents
 from tidings.model.content import Attachment
 from tidings.model.delivery import Channel, Delivery, Status

@@ -6,7 +6,7 @@ from uuid import UUID
 from sqlalchemy import text
 
 from tidings.config.runtime import Runtime
-from tidings.db.database import Transaction
+from tidings.db.transaction import Transaction
 from tidings.model.delivery import Status
 from tidings.model.lanes import SendLane
 from tidings.rules import sending, settling

@@ -13,7 +13,7 @@ from tidings.channels.bulkheads import Bulkheads
 from tidings.channels.calls import Call
 from tidings.config.runtime import Runtime
 from tidings.db.batching import isolating
-from tidings.db.database import Transaction
+from tidings.db.transaction import Transaction
 from tidings.model.delivery import Channel, Delivery, Status
 from tidings.model.documents import storable
 from tidings.model.errors import ServiceUnavailable

@@ -14,7 +14,7 @@ from tidings.channels.rates import Tokens
 from tidings.channels.reaper import Reaper
 from tidings.channels.take import Take
 from tidings.config.runtime import Runtime
-from tidings.db.database import Transaction
+from tidings.db.transaction import Transaction
 from tidings.model.delivery import PENDING, Priority, Reason, Status
 from tidings.model.errors import ServiceUnavailable
 from tidings.model.lanes import SendLane

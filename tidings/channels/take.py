@@ -14,7 +14,7 @@ from tidings.channels.calls import Call
 from tidings.channels.handover import Candidate, Cleared, begin_calls, deliver_to_inboxes
 from tidings.channels.prices import cost_of
 from tidings.config.runtime import Runtime
-from tidings.db.database import Transaction
+from tidings.db.transaction import Transaction
 from tidings.model.delivery import PENDING, Delivery, Reason, Status
 from tidings.model.durations import format_duration
 from tidings.model.lanes import SendLane

@@ -13,7 +13,8 @@ from tidings.cli.output import Json, count, moment, print_json, print_table, say
 from tidings.model.errors import Conflict, Invalid, NotFound
 
 if TYPE_CHECKING:
-    from tidings.db.database import Database, Transaction
+    from tidings.db.database import Database
+    from tidings.db.transaction import Transaction
     from tidings.model.settings import Settings
     from tidings.store.api_keys import ApiKey
 

@@ -6,7 +6,8 @@ from datetime import datetime
 
 from sqlalchemy import text
 
-from tidings.db.database import Database, Transaction
+from tidings.db.database import Database
+from tidings.db.transaction import Transaction
 from tidings.model import documents
 from tidings.model.keyring import Keyring
 

@@ -3,22 +3,23 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
+import asyncpg
 from pydantic_core import from_json
-from sqlalchemy import Executable, MetaData, Row, text
+from sqlalchemy import Executable, MetaData, text
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt, wait_random
 
 from tidings.db.connecting import Contention, connect, dsn_of, outage
 from tidings.db.signals import Signals
+from tidings.db.transaction import AnyRow, Transaction
 from tidings.model import documents
 from tidings.telemetry.outcomes import Observer
 
 T = TypeVar("T")
-AnyRow = Row[*tuple[Any, ...]]
 
 metadata = MetaData()
 
@@ -70,44 +71,6 @@ class Clock:
         return datetime.fromtimestamp(self.seconds(), UTC)
 
 
-class Transaction:
-    """Statements on one connection. `now` is the database's time when it began."""
-
-    now: datetime
-
-    def __init__(
-        self, connection: AsyncConnection, signals: Signals, observers: Sequence[Observer]
-    ) -> None:
-        self.connection = connection
-        self.observers = observers
-        self.last_active = time.monotonic()
-        self.committed: list[Callable[[], object]] = []
-        self._signals = signals
-
-    async def rows(self, statement: Executable, /, **params: Any) -> Sequence[AnyRow]:
-        self.last_active = time.monotonic()
-        return (await self.connection.execute(statement, params)).all()
-
-    async def row(self, statement: Executable, /, **params: Any) -> AnyRow | None:
-        return next(iter(await self.rows(statement, **params)), None)
-
-    async def value(self, statement: Executable, /, **params: Any) -> Any:
-        row = await self.row(statement, **params)
-        return None if row is None else row[0]
-
-    async def execute(self, statement: Executable, /, **params: Any) -> int:
-        """The number of rows changed."""
-        self.last_active = time.monotonic()
-        return (await self.connection.execute(statement, params)).rowcount
-
-    def after_commit(self, action: Callable[[], object]) -> None:
-        self.committed.append(action)
-
-    def signal(self, topic: str, key: str = "", value: float = 0) -> None:
-        """Tell every process, once this has committed."""
-        self.after_commit(lambda: self._signals.publish(topic, key, value))
-
-
 class Database:
     """Any method raises `ServiceUnavailable` when the server is the trouble."""
 
@@ -120,13 +83,15 @@ class Database:
             pool_size=pool_size,
             max_overflow=0,
             pool_timeout=self._patience,
+            # `_begin` opens and ends transactions, so that both kinds of statement share them.
+            isolation_level="AUTOCOMMIT",
             pool_use_lifo=True,
             pool_reset_on_return=None,
             hide_parameters=True,
             json_serializer=documents.dump,
             json_deserializer=from_json,
         )
-        self._autocommit = self._engine.execution_options(isolation_level="AUTOCOMMIT")
+        self._lost_at = 0.0
         self.clock = Clock()
         self.signals = Signals(dsn, self.ask)
         # Append to hear of the statuses that this process's transactions commit.
@@ -153,7 +118,7 @@ class Database:
 
     async def ask(self, statement: Executable, /, **params: Any) -> Sequence[AnyRow]:
         """One quick statement that commits by itself: a third of the round trips."""
-        async with self._watched(self._autocommit.connect(), self._patience) as tx:
+        async with self._watched(self._patience) as tx:
             return await tx.rows(statement, **params)
 
     async def end_stalled(self) -> None:
@@ -162,27 +127,29 @@ class Database:
 
     @asynccontextmanager
     async def _begin(self, opening: Executable, longest: float) -> AsyncIterator[Transaction]:
-        async with self._watched(self._engine.connect(), longest) as tx:
+        async with self._watched(longest) as tx:
+            await tx.driver.execute("BEGIN ISOLATION LEVEL READ COMMITTED")
             tx.now = await tx.value(
                 opening, patience=f"{self._patience:.1f}s", longest=f"{longest:.1f}s"
             )
             self.clock.set(tx.now)
             yield tx
             tx.last_active = time.monotonic()
-            await tx.connection.commit()
+            # A transaction in which an error was swallowed answers COMMIT with ROLLBACK.
+            if await tx.driver.execute("COMMIT") != "COMMIT":
+                raise RuntimeError("The transaction had failed, and was rolled back")
         for action in tx.committed:
             action()
 
     @asynccontextmanager
-    async def _watched(self, opened: AsyncConnection, seconds: float) -> AsyncIterator[Transaction]:
+    async def _watched(self, seconds: float) -> AsyncIterator[Transaction]:
         """A black-holed connection never answers, not even a cancel, so cut it from this side."""
         loop, limit = asyncio.get_running_loop(), seconds + 1
         watchdog = None
         try:
-            async with opened as connection:
-                tx = Transaction(connection, self.signals, self.observers)
-                assert connection.sync_connection
-                driver: Any = connection.sync_connection.connection.driver_connection
+            async with self._engine.connect() as connection:
+                driver = await self._driver_of(connection)
+                tx = Transaction(connection, driver, self.signals, self.observers)
 
                 def watch() -> None:
                     nonlocal watchdog
@@ -193,23 +160,39 @@ class Database:
                 try:
                     yield tx
                 except Exception:
-                    await _roll_back(connection)
+                    if not driver.is_closed():
+                        with suppress(Exception):
+                            await driver.execute("ROLLBACK")
+                    if driver.is_closed():
+                        self._lost_at = time.monotonic()
+                    raise
+                except BaseException:
+                    # Cancelled, perhaps within a statement: only closing is sure to free its locks.
+                    driver.terminate()
                     raise
                 finally:
                     if watchdog:
                         watchdog.cancel()
+                    if not driver.is_closed() and driver.is_in_transaction():
+                        driver.terminate()
         except Exception as error:
             if unavailable := outage(error):
                 raise unavailable from None
             raise
 
+    async def _driver_of(self, connection: AsyncConnection) -> asyncpg.Connection:
+        """Once one connection is lost, those as old are replaced: they may be cut off too."""
+        assert connection.sync_connection
+        pooled = connection.sync_connection.connection
+        while True:
+            driver: asyncpg.Connection = pooled.driver_connection
+            opened_at = pooled.info.setdefault("opened_at", time.monotonic())
+            if opened_at > self._lost_at and not driver.is_closed():
+                return driver
+            driver.terminate()
+            await connection.invalidate()
+            pooled = await connection.get_raw_connection()
+
     async def close(self) -> None:
         await self.signals.close()
         await self._engine.dispose()
-
-
-async def _roll_back(connection: AsyncConnection) -> None:
-    try:
-        await connection.rollback()
-    except Exception:
-        await connection.invalidate()

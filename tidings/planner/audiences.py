@@ -3,7 +3,7 @@
 from collections import defaultdict
 from datetime import datetime
 
-from tidings.db.database import Transaction
+from tidings.db.transaction import Transaction
 from tidings.model.broadcast import Broadcast
 from tidings.model.event import Event
 from tidings.model.recipient import Target

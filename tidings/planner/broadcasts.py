@@ -6,7 +6,7 @@ from itertools import takewhile
 from uuid import UUID
 
 from tidings.config.runtime import Runtime
-from tidings.db.database import Transaction
+from tidings.db.transaction import Transaction
 from tidings.model.broadcast import Broadcast
 from tidings.model.durations import TEN_YEARS
 from tidings.model.event import Event

@@ -9,7 +9,7 @@ from uuid import UUID
 from sqlalchemy import text
 
 from tidings.config.runtime import Runtime
-from tidings.db.database import Transaction
+from tidings.db.transaction import Transaction
 from tidings.model import documents
 from tidings.model.ids import digest
 from tidings.model.lanes import Work

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Sequence
 from uuid import UUID
 
 from tidings.config.runtime import Runtime
-from tidings.db.database import Transaction
+from tidings.db.transaction import Transaction
 from tidings.model.run import Decision, Digest, Run, Why
 from tidings.planner.plan import Plan
 from tidings.planner.stopping import hasten_scrubs

@@ -4,7 +4,7 @@ from datetime import datetime
 from uuid import UUID
 
 from tidings.config.runtime import Runtime
-from tidings.db.database import Transaction
+from tidings.db.transaction import Transaction
 from tidings.model.event import Event
 from tidings.model.lanes import Work, event_timer
 from tidings.model.recipient import Target

@@ -6,7 +6,7 @@ from typing import assert_never
 from uuid import UUID
 
 from tidings.config.runtime import Runtime
-from tidings.db.database import Transaction
+from tidings.db.transaction import Transaction
 from tidings.model.delivery import Delivery
 from tidings.model.extras import Extra
 from tidings.model.lanes import Work, beside

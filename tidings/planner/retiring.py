@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from uuid import UUID
 
 from tidings.config.runtime import Runtime
-from tidings.db.database import Transaction
+from tidings.db.transaction import Transaction
 from tidings.model.lanes import Work, beside, event_timer
 from tidings.rules.ruleset import RuleSet
 from tidings.scheduler import timers

@@ -5,7 +5,7 @@ from typing import Any
 from uuid import UUID
 
 from tidings.config.runtime import Runtime
-from tidings.db.database import Transaction
+from tidings.db.transaction import Transaction
 from tidings.model import documents
 from tidings.model.arrival import Arrival
 from tidings.model.errors import FieldError, Invalid

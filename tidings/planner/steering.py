@@ -7,7 +7,7 @@ from uuid import UUID
 from sqlalchemy import text
 
 from tidings.config.runtime import Runtime
-from tidings.db.database import Transaction
+from tidings.db.transaction import Transaction
 from tidings.model.durations import TEN_YEARS
 from tidings.model.errors import Conflict, Invalid, NotFound
 from tidings.model.event import Event

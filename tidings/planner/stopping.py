@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable
 
-from tidings.db.database import Transaction
+from tidings.db.transaction import Transaction
 from tidings.model.event import Event
 from tidings.model.lanes import Work, beside, event_timer
 from tidings.model.run import Decision, Why

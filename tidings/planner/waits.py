@@ -5,7 +5,7 @@ from datetime import datetime
 from uuid import UUID
 
 from tidings.config.runtime import Runtime
-from tidings.db.database import Transaction
+from tidings.db.transaction import Transaction
 from tidings.model.delivery import Delivery
 from tidings.model.extras import Extra
 from tidings.model.lanes import Work, beside

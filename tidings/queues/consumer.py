@@ -8,13 +8,13 @@ from uuid import UUID
 
 from aio_pika.abc import AbstractChannel, AbstractIncomingMessage
 
-from tidings.db.database import Transaction
+from tidings.db.transaction import Transaction
 from tidings.model.errors import ServiceUnavailable
 from tidings.queues.broker import Broker, unpack
 from tidings.scheduler import timers
 from tidings.scheduler.timers import Ticket
 
-PREFETCH = 10
+PREFETCH = 16
 _CHECK_EVERY = 2.0
 
 

@@ -3,7 +3,7 @@
 from typing import Protocol
 from uuid import UUID
 
-from tidings.db.database import Transaction
+from tidings.db.transaction import Transaction
 from tidings.scheduler.agenda import Agenda
 
 

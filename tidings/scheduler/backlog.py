@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from sqlalchemy import text
 
-from tidings.db.database import Transaction
+from tidings.db.transaction import Transaction
 
 # A family's lanes are its own name and those that extend it, all of which sort below NAME~.
 _LONG = text("""

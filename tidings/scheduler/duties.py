@@ -7,7 +7,8 @@ from functools import partial
 from uuid import UUID
 
 from tidings.db.batching import isolating
-from tidings.db.database import Database, Transaction
+from tidings.db.database import Database
+from tidings.db.transaction import Transaction
 from tidings.model.errors import ServiceUnavailable
 from tidings.scheduler import timers
 from tidings.scheduler.agenda import Agenda

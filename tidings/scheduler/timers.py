@@ -8,7 +8,8 @@ from uuid import UUID
 from sqlalchemy import BigInteger, Column, DateTime, Index, Table, Text, Uuid, text
 
 from tidings.db.arrays import FoldedArrays
-from tidings.db.database import Transaction, metadata
+from tidings.db.database import metadata
+from tidings.db.transaction import Transaction
 
 DUE = "due"
 # Timers nearer than this are signalled. The agenda's survey finds the others in time.

@@ -7,7 +7,7 @@ from sqlalchemy import text
 
 from tidings.db.arrays import Arrays, FoldedArrays
 from tidings.db.connecting import Contention
-from tidings.db.database import Transaction
+from tidings.db.transaction import Transaction
 from tidings.model import documents
 from tidings.model.arrival import Arrival
 from tidings.model.lanes import Work, beside, event_timer

@@ -15,7 +15,8 @@ from functools import partial
 from sqlalchemy import text
 
 from tidings.db.arrays import Arrays
-from tidings.db.database import Database, Transaction
+from tidings.db.database import Database
+from tidings.db.transaction import Transaction
 from tidings.model.delivery import PENDING, Status
 from tidings.scheduler.loops import Loops
 from tidings.store.tables.activity import activity

@@ -9,7 +9,8 @@ from enum import StrEnum
 
 from sqlalchemy import text
 
-from tidings.db.database import AnyRow, Database, Transaction
+from tidings.db.database import Database
+from tidings.db.transaction import AnyRow, Transaction
 from tidings.model.durations import Rate, parse_rate
 
 

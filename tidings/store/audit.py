@@ -11,7 +11,8 @@ from uuid import UUID
 
 from sqlalchemy import text
 
-from tidings.db.database import Database, Transaction
+from tidings.db.database import Database
+from tidings.db.transaction import Transaction
 from tidings.model.documents import storable
 from tidings.model.errors import ServiceUnavailable, TidingsError
 from tidings.model.ids import first_id_at, new_id

@@ -8,7 +8,7 @@ from uuid import UUID
 from sqlalchemy import text
 
 from tidings.db.arrays import Arrays
-from tidings.db.database import Transaction
+from tidings.db.transaction import Transaction
 from tidings.model import documents
 from tidings.model.broadcast import Broadcast
 from tidings.model.lanes import Work, beside, event_timer

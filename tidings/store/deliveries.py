@@ -10,7 +10,7 @@ from uuid import UUID
 from sqlalchemy import text
 
 from tidings.db.arrays import Arrays, FoldedArrays
-from tidings.db.database import Transaction
+from tidings.db.transaction import Transaction
 from tidings.model.delivery import PENDING, Channel, Delivery, Priority, Reason, Status
 from tidings.model.extras import Extra
 from tidings.model.ids import new_id

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from sqlalchemy import text
 
-from tidings.db.database import Transaction
+from tidings.db.transaction import Transaction
 from tidings.model.ids import digest
 
 # Longer than any emitter goes on retrying.

@@ -6,7 +6,7 @@ from typing import Any
 from sqlalchemy import text
 
 from tidings.db.arrays import Arrays
-from tidings.db.database import AnyRow, Transaction
+from tidings.db.transaction import AnyRow, Transaction
 from tidings.model import documents
 from tidings.model.content import Attachment
 from tidings.model.delivery import Priority

@@ -9,7 +9,8 @@ from uuid import UUID
 from sqlalchemy import Row, TextClause, text
 
 from tidings.db.arrays import Arrays
-from tidings.db.database import Database, Transaction
+from tidings.db.database import Database
+from tidings.db.transaction import Transaction
 from tidings.store import tombstones
 from tidings.store.tables import recipients as tables
 

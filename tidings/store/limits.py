@@ -7,7 +7,8 @@ from decimal import Decimal
 from sqlalchemy import text
 
 from tidings.db.arrays import Arrays
-from tidings.db.database import Database, Transaction
+from tidings.db.database import Database
+from tidings.db.transaction import Transaction
 from tidings.store.tables import deliveries as tables
 
 _LOCK_CAPS = text("""

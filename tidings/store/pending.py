@@ -6,7 +6,7 @@ from uuid import UUID
 
 from sqlalchemy import text
 
-from tidings.db.database import Transaction
+from tidings.db.transaction import Transaction
 from tidings.model.delivery import Priority
 from tidings.model.lanes import Work, beside
 from tidings.store import tallies

@@ -5,7 +5,8 @@ from datetime import datetime
 
 from sqlalchemy import text
 
-from tidings.db.database import Database, Transaction
+from tidings.db.database import Database
+from tidings.db.transaction import Transaction
 
 CHANGED = "providers"
 

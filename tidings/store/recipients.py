@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import text
 
 from tidings.db.arrays import Arrays
-from tidings.db.database import Transaction
+from tidings.db.transaction import Transaction
 from tidings.model.preferences import NO_PREFERENCES, Preferences
 from tidings.model.recipient import Recipient
 from tidings.store.tables import recipients as tables

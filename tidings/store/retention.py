@@ -7,7 +7,7 @@ from uuid import UUID
 
 from sqlalchemy import text
 
-from tidings.db.database import Transaction
+from tidings.db.transaction import Transaction
 from tidings.model.delivery import Channel
 from tidings.store import pending, tallies
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import text
 
-from tidings.db.database import Transaction
+from tidings.db.transaction import Transaction
 from tidings.model.errors import Invalid
 from tidings.model.keyring import Keyring
 

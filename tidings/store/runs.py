@@ -9,7 +9,7 @@ from uuid import UUID
 from sqlalchemy import text
 
 from tidings.db.arrays import Arrays
-from tidings.db.database import Transaction
+from tidings.db.transaction import Transaction
 from tidings.model.delivery import Priority
 from tidings.model.lanes import Work
 from tidings.model.recipient import Target

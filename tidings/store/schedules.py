@@ -8,7 +8,7 @@ from uuid import UUID
 from sqlalchemy import Row, text
 
 from tidings.db.arrays import Arrays
-from tidings.db.database import Transaction
+from tidings.db.transaction import Transaction
 from tidings.model.errors import NotFound
 from tidings.model.ids import digest
 from tidings.model.lanes import Work

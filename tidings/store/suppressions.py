@@ -7,7 +7,7 @@ from typing import NamedTuple
 from sqlalchemy import text
 
 from tidings.db.arrays import Arrays
-from tidings.db.database import Transaction
+from tidings.db.transaction import Transaction
 from tidings.model.keyring import Keyring
 from tidings.store.tables import recipients as tables
 

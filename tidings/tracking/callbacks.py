@@ -11,7 +11,7 @@ from sqlalchemy import text
 
 from tidings.config.runtime import Runtime
 from tidings.db.batching import Batcher
-from tidings.db.database import Transaction
+from tidings.db.transaction import Transaction
 from tidings.model.errors import Invalid, ServiceUnavailable
 from tidings.model.fields import validate
 from tidings.model.lanes import callback_lane

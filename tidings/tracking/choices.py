@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import text
 
 from tidings.config.runtime import Runtime
-from tidings.db.database import Transaction
+from tidings.db.transaction import Transaction
 from tidings.model.delivery import Channel
 from tidings.model.recipient import Recipient
 from tidings.rules.routing import providers_for

@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import text
 
-from tidings.db.database import Transaction
+from tidings.db.transaction import Transaction
 from tidings.model.delivery import Channel
 from tidings.model.keyring import Keyring
 from tidings.model.links import Unsubscribe

@@ -8,7 +8,7 @@ from uuid import UUID
 from sqlalchemy import text
 
 from tidings.config.runtime import Runtime
-from tidings.db.database import Transaction
+from tidings.db.transaction import Transaction
 from tidings.model.ids import new_id
 from tidings.model.keyring import Keyring
 from tidings.model.lanes import Work

@@ -10,7 +10,7 @@ from pydantic import Field
 from sqlalchemy import Row, text
 
 from tidings.config.runtime import Runtime
-from tidings.db.database import Transaction
+from tidings.db.transaction import Transaction
 from tidings.model.delivery import Status
 from tidings.model.errors import NotFound
 from tidings.model.fields import suggest

@@ -10,7 +10,7 @@ from pydantic import Field
 from sqlalchemy import Row
 
 from tidings.config.runtime import Runtime
-from tidings.db.database import Transaction
+from tidings.db.transaction import Transaction
 from tidings.model import documents
 from tidings.model.delivery import Delivery
 from tidings.model.keyring import Keyring

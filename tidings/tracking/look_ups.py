@@ -11,7 +11,7 @@ from uuid import UUID
 
 from tidings.config.providers import LiveProviders
 from tidings.config.runtime import Runtime
-from tidings.db.database import Transaction
+from tidings.db.transaction import Transaction
 from tidings.model.delivery import Delivery, Status
 from tidings.model.errors import Invalid, NotFound
 from tidings.model.jitter import jitter

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import text
 
 from tidings.config.runtime import Runtime
-from tidings.db.database import Transaction
+from tidings.db.transaction import Transaction
 from tidings.model import documents
 from tidings.model.delivery import Channel, Delivery, Reason, Status
 from tidings.model.errors import Invalid, NotFound

@@ -12,7 +12,7 @@ from sqlalchemy import text
 
 from tidings.config.runtime import Runtime
 from tidings.db.arrays import Arrays
-from tidings.db.database import Transaction
+from tidings.db.transaction import Transaction
 from tidings.model import documents
 from tidings.model.keyring import Keyring
 from tidings.model.lanes import Work

@@ -9,7 +9,7 @@ from uuid import UUID
 from sqlalchemy import text
 
 from tidings.config.runtime import Runtime
-from tidings.db.database import Transaction
+from tidings.db.transaction import Transaction
 from tidings.model.links import without_tokens
 from tidings.tracking import deliveries, events
 from tidings.tracking.deliveries import DeliveryQuery, DeliveryView

@@ -8,7 +8,7 @@ from uuid import UUID
 from sqlalchemy import text
 
 from tidings.config.runtime import Runtime
-from tidings.db.database import Transaction
+from tidings.db.transaction import Transaction
 from tidings.model.delivery import TROUBLE, Delivery, Status
 from tidings.model.errors import Conflict, Invalid
 from tidings.model.lanes import Work, beside, event_timer

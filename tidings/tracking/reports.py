@@ -11,7 +11,7 @@ from uuid import UUID
 from sqlalchemy import text
 
 from tidings.config.runtime import Runtime
-from tidings.db.database import Transaction
+from tidings.db.transaction import Transaction
 from tidings.model.delivery import Channel, Delivery
 from tidings.model.documents import storable
 from tidings.model.ids import new_id

@@ -8,7 +8,7 @@ from pydantic import Field
 from sqlalchemy import text
 
 from tidings.config.runtime import Runtime
-from tidings.db.database import Transaction
+from tidings.db.transaction import Transaction
 from tidings.model.schedule import Fate, Missed, Overlap, Schedule
 from tidings.rules import recurrence
 from tidings.store import schedules

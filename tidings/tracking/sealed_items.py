@@ -6,7 +6,7 @@ from functools import partial
 from sqlalchemy import text
 
 from tidings.config.runtime import Runtime
-from tidings.db.database import Transaction
+from tidings.db.transaction import Transaction
 from tidings.rules.ruleset import RuleSet
 from tidings.store import inbox
 

@@ -7,7 +7,8 @@ from uuid import UUID
 
 from sqlalchemy import text
 
-from tidings.db.database import Database, Transaction
+from tidings.db.database import Database
+from tidings.db.transaction import Transaction
 from tidings.model.errors import NotFound, ServiceUnavailable
 from tidings.store import deliveries
 

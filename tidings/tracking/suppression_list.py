@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field
 from sqlalchemy import ColumnElement, Row, delete, select, tuple_
 
 from tidings.config.runtime import Runtime
-from tidings.db.database import Transaction
+from tidings.db.transaction import Transaction
 from tidings.model import addresses
 from tidings.model.errors import Invalid
 from tidings.model.fields import Id, Model, suggest

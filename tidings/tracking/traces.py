@@ -9,7 +9,7 @@ from uuid import UUID
 from sqlalchemy import text
 
 from tidings.db.arrays import Arrays
-from tidings.db.database import Transaction
+from tidings.db.transaction import Transaction
 from tidings.model.delivery import PENDING, Delivery, Status
 from tidings.model.keyring import Keyring
 from tidings.model.lanes import Work, beside, event_timer

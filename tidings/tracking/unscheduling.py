@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from tidings.config.runtime import Runtime
-from tidings.db.database import Transaction
+from tidings.db.transaction import Transaction
 from tidings.model import documents
 from tidings.model.keyring import Keyring
 from tidings.scheduler import timers

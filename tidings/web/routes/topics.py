@@ -5,7 +5,7 @@ from typing import Annotated, Self
 from fastapi import Query
 from pydantic import Field, model_validator
 
-from tidings.db.database import Transaction
+from tidings.db.transaction import Transaction
 from tidings.model.errors import Invalid
 from tidings.model.fields import Id, Model, OneOrMany
 from tidings.store import topics
