@@ -15,7 +15,9 @@ def code(**data):
 
 
 async def benchmark(rig, options):
-    async with deployed(rig, concurrency=options.concurrency) as tidings:
+    async with deployed(
+        rig, ["api", "scheduler", "worker"], concurrency=options.concurrency
+    ) as tidings:
         await tidings.emit([code()])
         await rig.arrived(1)
         due = time.time() + 3 + options.size / 6000
@@ -24,7 +26,8 @@ async def benchmark(rig, options):
         assert time.time() < due, "emitting took too long"
         await asyncio.sleep(due - time.time())
         codes = 0
-        while (await rig.sink("count"))["count"] < options.size + codes:
+        # The last second's codes may still be on their way.
+        while (await rig.sink("count"))["count"] < options.size + codes - 20:
             codes += await tidings.trickle(20, 1, code)
         report = await rig.arrived(options.size + codes)
         assert report["first"] >= due
@@ -33,4 +36,4 @@ async def benchmark(rig, options):
 
 
 if __name__ == "__main__":
-    main(benchmark, size=100_000, concurrency=256)
+    main(benchmark, size=100_000, concurrency=128)

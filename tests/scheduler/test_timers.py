@@ -10,7 +10,7 @@ from tidings.db.database import Database
 from tidings.scheduler import timers
 from tidings.scheduler.agenda import Agenda
 from tidings.scheduler.duties import Duty
-from tidings.scheduler.loops import Loops
+from tidings.scheduler.loops import Finished, Loops
 from tidings.scheduler.timers import Timer
 
 LANE = "test.normal"
@@ -103,3 +103,26 @@ async def test_stopping_lets_a_step_finish_and_interrupts_a_wait():
     asyncio.get_running_loop().call_soon(finish.set)
     await loops.stop()
     assert ended == ["busy"]
+
+
+async def test_other_services_give_way_to_an_urgent_step_but_not_for_ever():
+    loops, order = Loops(), []
+    urgent_began, other_ran = asyncio.Event(), asyncio.Event()
+
+    async def urgent():
+        urgent_began.set()
+        for _ in range(20):
+            await asyncio.sleep(0)
+        order.append("urgent work")
+        await other_ran.wait()
+        raise Finished
+
+    async def other():
+        order.append("other work")
+        other_ran.set()
+        raise Finished
+
+    loops.start("urgent", urgent, wait=lambda: asyncio.sleep(0), urgent=True)
+    loops.start("other", other, wait=urgent_began.wait, urgent=False)
+    await eventually(lambda: "urgent" not in loops)
+    assert order == ["urgent work", "other work"]

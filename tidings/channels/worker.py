@@ -13,7 +13,7 @@ from tidings.channels.sender import Sender
 from tidings.config.providers import LiveProviders
 from tidings.config.runtime import Runtime
 from tidings.model.delivery import Channel, Priority
-from tidings.model.lanes import SendLane, send_lane
+from tidings.model.lanes import SendLane, is_critical, send_lane
 from tidings.model.outcomes import Accepted
 from tidings.queues.broker import Broker
 from tidings.queues.consumer import BrokerQueue
@@ -90,7 +90,9 @@ class Worker:
             # Hosts come and go by the thousand, so their lanes get no queue in the broker.
             queue = DirectQueue(self._agenda, name)
         sender = Sender(self._runtime, lane, queue, self.bulkheads, self._launch)
-        self.loops.start(name, sender.step, wait=sender.wait, last=queue.release)
+        self.loops.start(
+            name, sender.step, wait=sender.wait, last=queue.release, urgent=is_critical(name)
+        )
 
     def _launch(self, bulkhead: Bulkhead, calls: Sequence[Call]) -> None:
         task = asyncio.create_task(self._send(bulkhead, calls, bulkhead.enter(calls[0].host)))

@@ -16,7 +16,7 @@ from tidings.config.providers import LiveProviders
 from tidings.config.runtime import Runtime, open_runtime
 from tidings.model.delivery import Channel
 from tidings.model.errors import ServiceUnavailable
-from tidings.model.lanes import send_lane
+from tidings.model.lanes import is_critical, send_lane
 from tidings.model.settings import Settings
 from tidings.queues.broker import Broker
 from tidings.scheduler.agenda import Agenda
@@ -137,7 +137,7 @@ class Process:
 
             await runtime.db.run(chores.begin)
             for duty in duties(runtime):
-                duty.start(loops, runtime.db, agenda)
+                duty.start(loops, runtime.db, agenda, urgent=is_critical(duty.lane))
             services.start(loops, runtime, agenda, providers)
         if publisher:
             self._dispatch(loops, agenda, publisher)
@@ -150,7 +150,7 @@ class Process:
         def dispatch(name: str) -> None:
             if name not in loops and (lane := send_lane(name)) and not lane.host:
                 dispatcher = Dispatcher(self.runtime.db, agenda, broker, name, self._settings.lease)
-                loops.start(name, dispatcher.step, wait=dispatcher.wait)
+                loops.start(name, dispatcher.step, wait=dispatcher.wait, urgent=is_critical(name))
 
         agenda.watch(dispatch)
 

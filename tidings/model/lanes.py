@@ -45,6 +45,10 @@ def callback_lane(name: str) -> str:
     return f"{Work.CALLBACK.lane()}@{name}"
 
 
+def is_critical(lane: str) -> bool:
+    return lane.partition("@")[0].split(".")[1] == Priority.CRITICAL
+
+
 def event_timer(seq: int) -> UUID:
     return UUID(int=seq)
 

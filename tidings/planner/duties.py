@@ -23,7 +23,7 @@ def duties(runtime: Runtime) -> list[Duty]:
     for priority in Priority:
         digests = Work.DIGEST.lane(priority)
         found += [
-            Duty(Work.PLAN.lane(priority), partial(plan_events, runtime), batch=500),
+            Duty(Work.PLAN.lane(priority), partial(plan_events, runtime), batch=250),
             Duty(Work.RUN.lane(priority), partial(wake_runs, runtime)),
             Duty(digests, partial(close_digests, runtime, digests), batch=100),
             Duty(Work.FALLBACK.lane(priority), partial(fall_back, runtime)),

@@ -26,8 +26,9 @@ class Duty:
     handle: Callable[[Transaction, list[UUID]], Awaitable[object]]
     batch: int = 200
 
-    def start(self, loops: Loops, db: Database, agenda: Agenda) -> None:
-        loops.start(self.lane, partial(self.step, db, agenda), wait=partial(agenda.due, self.lane))
+    def start(self, loops: Loops, db: Database, agenda: Agenda, urgent: bool | None = None) -> None:
+        wait = partial(agenda.due, self.lane)
+        loops.start(self.lane, partial(self.step, db, agenda), wait=wait, urgent=urgent)
 
     async def step(self, db: Database, agenda: Agenda) -> int:
         """Do one batch, and give its size."""

@@ -2,13 +2,11 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
 from functools import partial
 
 from tidings.model.errors import ServiceUnavailable
+from tidings.scheduler.right_of_way import Action, RightOfWay
 from tidings.telemetry.logs import log
-
-Action = Callable[[], Awaitable[object]]
 
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.05, 1.0
 # A service that failed, and has since waited this long for work, is idle and not in trouble.
@@ -30,6 +28,7 @@ class Loops:
         self._tasks: dict[str, asyncio.Task[None]] = {}
         self._stepping: set[str] = set()
         self._stopping = False
+        self._way = RightOfWay()
         # Why services failed, until their next good step, and since when each has been waiting.
         self._causes: dict[str, str] = {}
         self._waiting_since: dict[str, float] = {}
@@ -47,8 +46,23 @@ class Loops:
     def __contains__(self, name: str) -> bool:
         return name in self._tasks
 
-    def start(self, name: str, step: Action, *, wait: Action, last: Action | None = None) -> None:
-        """Repeat `wait` and then `step`. `last` runs when the service ends."""
+    def start(
+        self,
+        name: str,
+        step: Action,
+        *,
+        wait: Action,
+        last: Action | None = None,
+        urgent: bool | None = None,
+    ) -> None:
+        """Repeat `wait` and then `step`. `last` runs when the service ends.
+
+        A service that is not `urgent` gives way to those that are. By default it does neither.
+        """
+        if urgent:
+            step = self._way.urgent(step)
+        elif urgent is not None:
+            wait = self._way.yielding(wait)
         if not self._stopping:
             self._tasks[name] = asyncio.create_task(self._run(name, step, wait, last), name=name)
 
