@@ -99,7 +99,8 @@ class AsyncClient(_Configured):
     async def _call(self, call: Call[T]) -> T:
         trying = AsyncRetrying(**policy(self._retries, repeatable=call.repeatable))
         with reaching(self._url):
-            answer = await trying(self._send, request := self._request(call))
+            request = self._request(call)
+            answer: httpx.Response = await trying(self._send, request)
             return call.read(None if already_deleted(request, answer) else content(answer))
 
     async def _items(self, call: Call[T]) -> AsyncIterator[T]:

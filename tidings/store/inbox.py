@@ -6,11 +6,11 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 from uuid import UUID
 
-from sqlalchemy import Row, TextClause, text
+from sqlalchemy import TextClause, text
 
 from tidings.db.arrays import Arrays
 from tidings.db.database import Database
-from tidings.db.transaction import Transaction
+from tidings.db.transaction import AnyRow, Transaction
 from tidings.store import tombstones
 from tidings.store.tables import recipients as tables
 
@@ -44,7 +44,7 @@ class Snapshot(NamedTuple):
 
     position: int
     unread: int
-    items: list[Row[Any]]
+    items: list[AnyRow]
 
 
 _COUNTS = Arrays(tables.inboxes, "recipient position")
@@ -133,7 +133,7 @@ async def unmarked_among(
 
 async def unmarked_below(
     db: Database, recipient: str, mark: Mark, below: int, limit: int
-) -> Sequence[Row[Any]]:
+) -> Sequence[AnyRow]:
     """Ids and positions, newest first."""
     return await _read(db, _BELOW[mark], recipient=recipient, below=below, limit=limit)
 
@@ -162,7 +162,7 @@ async def moved(db: Database, cursors: Sequence[tuple[str, int]]) -> list[int]:
     return [index for (index,) in await _read(db, _MOVED, **_cursors(cursors))]
 
 
-async def _read(db: Database, statement: TextClause, **params: Any) -> Sequence[Row[Any]]:
+async def _read(db: Database, statement: TextClause, **params: Any) -> Sequence[AnyRow]:
     # In a transaction, whose plans go by key: one made while the tables were small would scan
     # them once for every stream.
     return await db.run(lambda tx: tx.rows(statement, **params))
@@ -172,7 +172,7 @@ def _cursors(cursors: Sequence[tuple[str, int]]) -> dict[str, Any]:
     return dict(zip(("recipients", "cursors"), zip(*cursors, strict=True), strict=True))
 
 
-def _snapshots(rows: Sequence[Row[Any]]) -> list[Snapshot]:
+def _snapshots(rows: Sequence[AnyRow]) -> list[Snapshot]:
     found: list[Snapshot] = []
     for row in rows:
         if row.number > len(found):

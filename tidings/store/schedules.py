@@ -2,13 +2,12 @@
 
 from collections.abc import Collection, Sequence
 from datetime import datetime
-from typing import Any
 from uuid import UUID
 
-from sqlalchemy import Row, text
+from sqlalchemy import text
 
 from tidings.db.arrays import Arrays
-from tidings.db.transaction import Transaction
+from tidings.db.transaction import AnyRow, Transaction
 from tidings.model.errors import NotFound
 from tidings.model.ids import digest
 from tidings.model.lanes import Work
@@ -38,7 +37,7 @@ def timer_of(id: str) -> UUID:
     return UUID(bytes=digest("schedule", id))
 
 
-def _schedule(row: Row[Any]) -> Schedule:
+def _schedule(row: AnyRow) -> Schedule:
     return Schedule(
         id=row.id,
         timing=Timing.model_validate(row.timing),
@@ -70,7 +69,7 @@ async def page(tx: Transaction, after: str, limit: int) -> list[Schedule]:
     return [_schedule(row) for row in await tx.rows(_PAGE, after=after, limit=limit)]
 
 
-async def sealed_events(tx: Transaction, after: str, limit: int) -> Sequence[Row[Any]]:
+async def sealed_events(tx: Transaction, after: str, limit: int) -> Sequence[AnyRow]:
     return await tx.rows(_SEALED, after=after, limit=limit)
 
 

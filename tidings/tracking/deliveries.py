@@ -7,10 +7,10 @@ from typing import Any
 from uuid import UUID
 
 from pydantic import Field
-from sqlalchemy import Row, text
+from sqlalchemy import text
 
 from tidings.config.runtime import Runtime
-from tidings.db.transaction import Transaction
+from tidings.db.transaction import AnyRow, Transaction
 from tidings.model import addresses
 from tidings.model.delivery import TROUBLE, Channel, Priority, Reason, Status
 from tidings.model.errors import NotFound
@@ -170,7 +170,7 @@ async def counts_of(tx: Transaction, holds: Holds, seq: int) -> dict[Status, int
     return {status: found[status] for status in Status if status in found}
 
 
-def _fields(row: Row[Any], holds: Holds, now: datetime) -> dict[str, Any]:
+def _fields(row: AnyRow, holds: Holds, now: datetime) -> dict[str, Any]:
     fields = row._asdict()
     lane, paused = fields.pop("lane"), fields.pop("paused")
     if row.status == Status.QUEUED:

@@ -5,10 +5,10 @@ from enum import StrEnum
 from typing import Any
 
 from pydantic import Field
-from sqlalchemy import Row, text
+from sqlalchemy import text
 
 from tidings.config.runtime import Runtime
-from tidings.db.transaction import Transaction
+from tidings.db.transaction import AnyRow, Transaction
 from tidings.model.delivery import Priority, Status
 from tidings.model.errors import Conflict, NotFound
 from tidings.model.fields import Id
@@ -236,7 +236,7 @@ async def search(runtime: Runtime, query: EventQuery) -> Page[EventView]:
     return query.page(rows, lambda r: EventView(**_fields(r)), lambda r: [r.due_at, r.seq])
 
 
-def _fields(row: Row[Any]) -> dict[str, Any]:
+def _fields(row: AnyRow) -> dict[str, Any]:
     to = [_addressee(target) for target in targets_of(row.recipient, row.targets)]
     return {**(row.fanout or {}), **row._asdict(), "to": to or None}
 

@@ -3,14 +3,13 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
-from typing import Any
 from uuid import UUID
 
 from pydantic import Field
-from sqlalchemy import Row, text
+from sqlalchemy import text
 
 from tidings.config.runtime import Runtime
-from tidings.db.transaction import Transaction
+from tidings.db.transaction import AnyRow, Transaction
 from tidings.model.delivery import Status
 from tidings.model.errors import NotFound
 from tidings.model.fields import suggest
@@ -141,7 +140,7 @@ def _decided(decision: DecisionView) -> Moment:
     return Moment(at=decision.at, subject=subject, text=said)
 
 
-def _waits(run: Row[Any], now: datetime) -> Moment:
+def _waits(run: AnyRow, now: datetime) -> Moment:
     said = f"Waiting until {_time(run.due_at)} for step {run.position + 1}."
     if run.digest_id:
         closing = f"closes at {_time(run.closes_at)}" if run.closes_at else "is closing"

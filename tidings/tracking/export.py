@@ -7,10 +7,11 @@ from uuid import UUID
 
 from pydantic import Field
 from pydantic_core import to_json
-from sqlalchemy import Row, TextClause, select, text
+from sqlalchemy import TextClause, select, text
 
 from tidings.config.runtime import Runtime
 from tidings.db.database import Database
+from tidings.db.transaction import AnyRow
 from tidings.model.links import without_tokens
 from tidings.store import deliveries, events
 from tidings.store.tables.recipients import suppressions
@@ -93,10 +94,10 @@ async def export(runtime: Runtime, id: str, *, admin: bool) -> AsyncIterator[byt
 async def _document(
     db: Database, id: str, head: dict[str, Any], admin: bool
 ) -> AsyncIterator[bytes]:
-    def content(row: Row[Any]) -> Any:
+    def content(row: AnyRow) -> Any:
         return row.content if admin else without_tokens(row.content)
 
-    lists: dict[str, tuple[TextClause, object, Callable[[Row[Any]], object]]] = {
+    lists: dict[str, tuple[TextClause, object, Callable[[AnyRow], object]]] = {
         "topics": (_TOPICS, "", lambda row: row.topic),
         "events": (_EVENTS, 0, lambda row: _event(row, id)),
         "deliveries": (_DELIVERIES, UUID(int=0), lambda row: _delivery(row, content(row))),
@@ -119,17 +120,17 @@ async def _document(
     yield b"}"
 
 
-def _plain(row: Row[Any]) -> dict[str, Any]:
+def _plain(row: AnyRow) -> dict[str, Any]:
     return {name: value for name, value in row._asdict().items() if name != "place"}
 
 
-def _event(row: Row[Any], id: str) -> dict[str, Any]:
+def _event(row: AnyRow, id: str) -> dict[str, Any]:
     fields = _plain(row)
     targets = events.targets_of(None, fields.pop("targets"))
     overlay = next((each.overlay for each in targets if each.id == id and each.overlay), None)
     return fields | {"address": overlay and without_secrets(overlay)}
 
 
-def _delivery(row: Row[Any], content: Any) -> DeliveryDetail:
+def _delivery(row: AnyRow, content: Any) -> DeliveryDetail:
     shown = deliveries.from_row(row).to_json(row.event_id)
     return DeliveryDetail.model_validate(shown | {"history": row.history, "content": content})

@@ -3,14 +3,12 @@
 from collections.abc import Sequence
 from datetime import datetime
 from functools import partial
-from typing import Any
 from uuid import UUID
 
 from pydantic import Field
-from sqlalchemy import Row
 
 from tidings.config.runtime import Runtime
-from tidings.db.transaction import Transaction
+from tidings.db.transaction import AnyRow, Transaction
 from tidings.model import documents
 from tidings.model.delivery import Delivery
 from tidings.model.keyring import Keyring
@@ -44,7 +42,7 @@ class InboxQuery(Paging):
     archived: bool = Field(default=False, description="List archived items instead.")
 
 
-def shown(keyring: Keyring, row: Row[Any]) -> InboxItem:
+def shown(keyring: Keyring, row: AnyRow) -> InboxItem:
     content = row.content or documents.parse(keyring.open("inbox", row.sealed or b"") or "{}")
     return InboxItem(
         id=row.delivery_id,

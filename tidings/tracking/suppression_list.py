@@ -3,13 +3,13 @@
 import re
 from contextlib import suppress
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import AfterValidator, Field
-from sqlalchemy import ColumnElement, Row, delete, select, tuple_
+from sqlalchemy import ColumnElement, delete, select, tuple_
 
 from tidings.config.runtime import Runtime
-from tidings.db.transaction import Transaction
+from tidings.db.transaction import AnyRow, Transaction
 from tidings.model import addresses
 from tidings.model.errors import Invalid
 from tidings.model.fields import Id, Model, suggest
@@ -101,7 +101,7 @@ async def remove(runtime: Runtime, address: str, scope: str | None) -> None:
     await runtime.db.run(lambda tx: tx.execute(statement))
 
 
-def shown(row: Row[Any]) -> SuppressionView:
+def shown(row: AnyRow) -> SuppressionView:
     return SuppressionView(**row._asdict())
 
 
