@@ -1,7 +1,7 @@
 """One job on Tidings, Celery, Procrastinate and PgQueuer, on the same servers and cores.
 
 The clock runs from the first emit to the last recorded result. `--sweep all` or `--sweep NAME`
-tries each configuration instead, which is how those in each module's BEST were chosen.
+tries each configuration instead, to choose those in each module's BEST.
 """
 
 import asyncio
