@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from tidings.templates.errors import TemplateError
 from tidings.templates.expression import Expression
 from tidings.templates.filters import FILTERS
+from tidings.templates.program import compile_template
 from tidings.templates.sandbox import Sandbox
 
 DOUBLE = "{% set n = namespace(v=START) %}{% for i in range(99) %}{% set n.v = NEXT %}{% endfor %}"
@@ -45,7 +46,7 @@ COSTLY = [
 def test_costly_work_is_stopped_when_rendered_and_not_done_when_compiled(render, source):
     tracemalloc.start()
     try:
-        Sandbox().compile_template(source)
+        compile_template(Sandbox(), source)
         assert tracemalloc.get_traced_memory()[1] < 2_000_000
     finally:
         tracemalloc.stop()

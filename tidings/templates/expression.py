@@ -11,7 +11,8 @@ from pydantic import PlainSerializer, PlainValidator, WithJsonSchema
 
 from tidings.model import times
 from tidings.templates.errors import TemplateError
-from tidings.templates.sandbox import GLOBALS, Program, Sandbox
+from tidings.templates.program import Program, compile_value
+from tidings.templates.sandbox import GLOBALS, Sandbox
 from tidings.templates.scope import SCOPE, Scope
 from tidings.templates.values import absent
 
@@ -26,7 +27,7 @@ def _compile(source: str) -> Program:
         source = braced[1].strip()
     if not source:
         raise TemplateError("this expression is empty; write one such as data.total > 0")
-    return _SANDBOX.compile_value(source)
+    return compile_value(_SANDBOX, source)
 
 
 class Expression:

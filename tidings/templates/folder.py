@@ -4,9 +4,12 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 from importlib import resources
 
+from jinja2 import Template
+
 from tidings.model.fields import suggest
 from tidings.templates.errors import TemplateError, TemplateProblem
-from tidings.templates.sandbox import Program, Sandbox
+from tidings.templates.program import Program, compile_template
+from tidings.templates.sandbox import Sandbox
 from tidings.templates.variants import DEFAULT_LAYOUT, Source
 
 VARIABLES = frozenset(
@@ -22,7 +25,7 @@ def _default_layout() -> str:
 class Folder:
     def __init__(self, files: Mapping[str, str]) -> None:
         self._files = files
-        self._sandbox = Sandbox(self._file)
+        self._sandbox = Sandbox(self._template)
         self._by_name: dict[str, Program] = {}
         self._by_text: dict[str, Program] = {}
 
@@ -32,7 +35,7 @@ class Folder:
                 return program
             raise TemplateError(self._no_file(source.text))
         if source.text not in self._by_text:
-            self._by_text[source.text] = self._sandbox.compile_template(source.text)
+            self._by_text[source.text] = compile_template(self._sandbox, source.text)
         return self._by_text[source.text]
 
     def _file(self, name: str) -> Program | None:
@@ -42,8 +45,12 @@ class Folder:
             if path is None and name != DEFAULT_LAYOUT:
                 return None
             text = _default_layout() if path is None else self._files[path]
-            self._by_name[name] = self._sandbox.compile_template(text, path or name)
+            self._by_name[name] = compile_template(self._sandbox, text, path or name)
         return self._by_name[name]
+
+    def _template(self, name: str) -> Template | None:
+        program = self._file(name)
+        return program.template if program else None
 
     def _no_file(self, name: str) -> str:
         known = [path.removeprefix("templates/") for path in self._files] + [DEFAULT_LAYOUT]

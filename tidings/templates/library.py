@@ -18,7 +18,7 @@ from tidings.templates.sandbox import GLOBALS
 from tidings.templates.scope import MAX_OUTPUT, SCOPE, Scope, too_large
 from tidings.templates.spec import TemplateSpec
 
-__all__ = ["TemplateProblem", "Templates"]
+_WORDING = frozenset({"title", "body", "url", "html"})
 
 
 class Templates:
@@ -104,12 +104,7 @@ class Templates:
     def _resolve(self, name: str, channel: Channel, locale: str) -> variants.Variant:
         variant = variants.resolve(name, self._spec(name), Channel(channel), locale)
         # A webhook carries the event's data, so it needs no wording.
-        if channel != Channel.WEBHOOK and not variant.fields.keys() & {
-            "title",
-            "body",
-            "url",
-            "html",
-        }:
+        if channel != Channel.WEBHOOK and _WORDING.isdisjoint(variant.fields):
             raise TemplateError(f"templates.{name} has nothing to say by {channel}; add a body")
         return variant
 

@@ -1,0 +1,161 @@
+"""Compiles a source for the sandbox, runs it, and says where it went wrong."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from traceback import walk_tb
+from typing import Any
+
+from jinja2 import Template, TemplateNotFound, TemplateSyntaxError, nodes
+from jinja2.parser import Parser
+
+from tidings.model.fields import suggest
+from tidings.templates.errors import TemplateError
+from tidings.templates.filters import FILTERS, TESTS
+from tidings.templates.rewrite import Rewriter
+from tidings.templates.sandbox import GLOBALS, Sandbox
+from tidings.templates.scope import MAX_OUTPUT, too_large
+
+MAX_SOURCE = 512 * 1024
+
+_IMPLICIT = frozenset({"loop", "self", "super", "caller", "varargs", "kwargs"})
+_LONE_TAG = re.compile(r"^[ \t]*(\{%(?:(?!%\}).)*[^-+\n])%\}[ \t]*\n", re.MULTILINE)
+
+
+@dataclass(frozen=True, slots=True)
+class Program:
+    """A compiled source, and what it refers to: each name with the line of its first use."""
+
+    template: Template
+    reads: Mapping[str, int]
+    defines: frozenset[str]
+    files: Mapping[str, int]
+    optional_files: frozenset[str]
+    # The whole output, when the source has no Jinja in it.
+    constant: str | None = None
+
+    def render(self, variables: dict[str, Any]) -> str:
+        """Run in the current scope. `variables` must include `GLOBALS`."""
+        if self.constant is not None:
+            return self.constant
+        template = self.template
+        try:
+            text = "".join(template.root_render_func(template.new_context(variables, shared=True)))
+        except Exception as error:
+            raise _explained(error) from None
+        if len(text) > MAX_OUTPUT:
+            raise too_large()
+        return text
+
+    def evaluate(self, variables: dict[str, Any]) -> object:
+        context = self.template.new_context(variables, shared=True)
+        try:
+            list(self.template.root_render_func(context))
+        except Exception as error:
+            raise _explained(error) from None
+        return context.vars["result"]
+
+
+def compile_template(sandbox: Sandbox, source: str, file: str | None = None) -> Program:
+    source = source.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    with _compiling(source, file):
+        constant = None if "{" in source else source.removesuffix("\n")
+        if "endraw" not in source:
+            # A tag alone on its line leaves no blank line. Moving the line break into the
+            # tag keeps line numbers true, and spares tags that end a line of text.
+            source = _LONE_TAG.sub("\\1\n%}", source)
+        return _program(sandbox, sandbox.parse(source), file, constant)
+
+
+def compile_value(sandbox: Sandbox, source: str) -> Program:
+    with _compiling(source, None):
+        parser = Parser(sandbox, source, state="variable")
+        value = parser.parse_expression()
+        if not parser.stream.eos:
+            raise TemplateError(
+                f"unexpected {parser.stream.current.value!r}; compare with ==, and join "
+                "conditions with 'and' or 'or'",
+                parser.stream.current.lineno,
+            )
+        assign = nodes.Assign(nodes.Name("result", "store"), value, lineno=1)
+        return _program(sandbox, nodes.Template([assign], lineno=1), None, None)
+
+
+def _program(
+    sandbox: Sandbox, tree: nodes.Template, file: str | None, constant: str | None
+) -> Program:
+    _check_calls(tree)
+    reads: dict[str, int] = {}
+    defines = {macro.name for macro in tree.find_all(nodes.Macro)}
+    for name in tree.find_all(nodes.Name):
+        if name.ctx != "load":
+            defines.add(name.name)
+        elif name.name not in GLOBALS and name.name not in _IMPLICIT:
+            reads.setdefault(name.name, name.lineno)
+    files: dict[str, int] = {}
+    optional = set()
+    use: Any
+    for use in tree.find_all((nodes.Extends, nodes.Include, nodes.Import, nodes.FromImport)):
+        if not isinstance(use.template, nodes.Const) or not isinstance(use.template.value, str):
+            raise TemplateError("name one file, in quotes; choose with {% if %}", use.lineno)
+        files.setdefault(use.template.value, use.lineno)
+        if isinstance(use, nodes.Import):
+            defines.add(use.target)
+        elif isinstance(use, nodes.FromImport):
+            defines.update(each if isinstance(each, str) else each[1] for each in use.names)
+        elif isinstance(use, nodes.Include) and use.ignore_missing:
+            optional.add(use.template.value)
+    tree = Rewriter().visit(tree)
+    tree.set_environment(sandbox)
+    template = Template.from_code(sandbox, sandbox.compile(tree, name=file), sandbox.globals)
+    return Program(template, reads, frozenset(defines), files, frozenset(optional), constant)
+
+
+def _check_calls(tree: nodes.Template) -> None:
+    # Jinja leaves an unknown filter inside an `if` to fail when it is reached.
+    call: Any
+    for call in tree.find_all((nodes.Filter, nodes.Test)):
+        word, known = ("filter", FILTERS) if isinstance(call, nodes.Filter) else ("test", TESTS)
+        if call.name not in known:
+            hint = suggest(call.name, known) or f"; use one of {', '.join(sorted(known))}"
+            raise TemplateError(f"there is no {word} {call.name!r}{hint}", call.lineno)
+
+
+@contextmanager
+def _compiling(source: str, file: str | None) -> Iterator[None]:
+    try:
+        if len(source) > MAX_SOURCE:
+            raise TemplateError("this is over 512 KiB; link to images instead of embedding them")
+        yield
+    except TemplateError as error:
+        raise TemplateError(str(error), error.line, file) from None
+    except TemplateSyntaxError as error:
+        raise TemplateError(
+            f"this is not valid Jinja: {error.message}", error.lineno, file
+        ) from None
+    except (RecursionError, MemoryError, SyntaxError, ValueError, AssertionError, TypeError):
+        message = "this cannot be compiled; nest it less deeply, and shorten long numbers"
+        raise TemplateError(message, None, file) from None
+
+
+def _explained(error: Exception) -> TemplateError:
+    """Place an error in its source. Python's own messages quote values, so none is passed on."""
+    if isinstance(error, TemplateError):
+        if error.file:
+            return error
+        message = str(error)
+    elif isinstance(error, TemplateNotFound):
+        message = f"there is no file {error.name!r}; add it to the config folder"
+    elif isinstance(error, RecursionError):
+        message = "this nests too deeply; look for a macro or file that uses itself"
+    else:
+        message = (
+            f"a value does not fit what is done with it ({type(error).__name__}); "
+            "check the types of the values and arguments used here"
+        )
+    line = file = None
+    for frame, number in walk_tb(error.__traceback__):
+        if template := frame.f_globals.get("__jinja_template__"):
+            line, file = template.get_corresponding_lineno(number), template.name
+    return TemplateError(message, line, file)
