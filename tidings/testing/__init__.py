@@ -7,20 +7,20 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from tidings.testing.base import Fault as Fault
+    from tidings.testing.base import Received as Received
+    from tidings.testing.base import StandIn as StandIn
     from tidings.testing.recorder import Recorder as Recorder
-    from tidings.testing.standin import Fault as Fault
     from tidings.testing.standin import HttpStandIn as HttpStandIn
-    from tidings.testing.standin import Received as Received
-    from tidings.testing.standin import StandIn as StandIn
     from tidings.testing.standins import StandIns as StandIns
     from tidings.testing.standins import stand_in_for as stand_in_for
 
 _HOMES = {
-    "Fault": "standin",
+    "Fault": "base",
     "HttpStandIn": "standin",
-    "Received": "standin",
+    "Received": "base",
     "Recorder": "recorder",
-    "StandIn": "standin",
+    "StandIn": "base",
     "StandIns": "standins",
     "stand_in_for": "standins",
 }

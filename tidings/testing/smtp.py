@@ -8,7 +8,7 @@ from typing import Any
 
 from aiosmtpd.smtp import SMTP, Envelope
 
-from tidings.testing.standin import Fault, Received, StandIn
+from tidings.testing.base import Fault, Received, StandIn
 
 _REPLIES: dict[Fault | None, str | bytes] = {
     Fault.THROTTLE: "454 4.7.0 Throttling failure: Maximum sending rate exceeded",

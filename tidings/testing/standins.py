@@ -6,7 +6,8 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, Self
 
-from tidings.testing.standin import HttpStandIn, StandIn
+from tidings.testing.base import StandIn
+from tidings.testing.standin import HttpStandIn
 
 
 def stand_in_for(provider_type: str) -> type[StandIn]:
