@@ -18,7 +18,7 @@ from tidings.providers.guard import parse_url
 from tidings.providers.http import HttpProvider, HttpSpec
 from tidings.providers.jose import load_pem, sign_jwt
 from tidings.providers.push import app_data, fit, time_to_live
-from tidings.providers.replies import Reply, dig, dig_text, wait_seconds
+from tidings.providers.replies import Reply, dig, dig_list, dig_text, wait_seconds
 
 _SCOPE = "https://www.googleapis.com/auth/firebase.messaging"
 _TOKEN_URL = "https://oauth2.googleapis.com/token"
@@ -164,8 +164,7 @@ def _options(message: Message) -> dict[str, Any]:
 
 
 def _error_code(answer: object) -> str | None:
-    details = dig(answer, "error", "details")
-    for each in details if isinstance(details, list) else ():
+    for each in dig_list(answer, "error", "details"):
         if str(dig(each, "@type")).endswith("FcmError"):
             return dig_text(each, "errorCode")
     return None

@@ -140,10 +140,6 @@ def present(fields: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value}
 
 
-def items(value: object) -> list[Any]:
-    return value if isinstance(value, list) else []
-
-
 def is_fresh(request: WebhookRequest, timestamp: str, seconds: float) -> bool:
     with suppress(ValueError):
         return abs(request.now.timestamp() - float(timestamp)) <= seconds

@@ -12,9 +12,9 @@ from tidings.model.outcomes import ReceiptKind as Kind
 from tidings.providers.base import BadSignature, Inquiry, WebhookRequest
 from tidings.providers.http import Token, basic_auth
 from tidings.providers.mail import Email, means_dead_address
-from tidings.providers.mail_api import ID_KEY, EmailApi, EmailApiSpec, is_fresh, items, present
+from tidings.providers.mail_api import ID_KEY, EmailApi, EmailApiSpec, is_fresh, present
 from tidings.providers.mailboxes import inert
-from tidings.providers.replies import Reply, dig, dig_text, read_json, wait_until
+from tidings.providers.replies import Reply, dig, dig_list, dig_text, read_json, wait_until
 
 _KINDS = {
     "accepted": Kind.SENT,
@@ -96,7 +96,7 @@ class Mailgun(EmailApi[MailgunSpec]):
     async def ask(self, inquiry: Inquiry, deadline: float) -> Iterable[Receipt]:
         params = {"message-id": inquiry.provider_id or self._message_id(inquiry.delivery_id)}
         answer = self.found(await self._call("GET", "events", deadline, params=params))
-        return [self._read(each, inquiry.delivery_id) for each in items(dig(answer, "items"))]
+        return [self._read(each, inquiry.delivery_id) for each in dig_list(answer, "items")]
 
     def _read(
         self, event: Any, delivery_id: str | None = None, nonce: str | None = None

@@ -13,9 +13,9 @@ from tidings.model.outcomes import ReceiptKind as Kind
 from tidings.providers.base import BadSignature, Inquiry, WebhookRequest
 from tidings.providers.http import Token
 from tidings.providers.mail import Email, means_dead_address
-from tidings.providers.mail_api import ID_KEY, EmailApi, EmailApiSpec, base64_text, items, present
+from tidings.providers.mail_api import ID_KEY, EmailApi, EmailApiSpec, base64_text, present
 from tidings.providers.mailboxes import inert
-from tidings.providers.replies import Reply, dig, dig_text, read_json
+from tidings.providers.replies import Reply, dig, dig_list, dig_text, read_json
 
 _RECORDS = {
     "Delivery": Kind.DELIVERED,
@@ -66,7 +66,7 @@ class Postmark(EmailApi[PostmarkSpec]):
         if not reply.ok:
             outcome = self._settle(reply, reply.json(), emails[0])
             return await self.fail_batch(outcome, emails, deadline)
-        if len(results := items(reply.json())) != len(emails):
+        if len(results := dig_list(reply.json())) != len(emails):
             return [self.by_status(reply)] * len(emails)
         return [self._settle(reply, *pair) for pair in zip(results, emails, strict=True)]
 
@@ -106,7 +106,7 @@ class Postmark(EmailApi[PostmarkSpec]):
             )
         path = f"/messages/outbound/{quote(message_id, safe='')}/details"
         details = self.found(await self._call("GET", path, deadline))
-        for event in items(dig(details, "MessageEvents")):
+        for event in dig_list(details, "MessageEvents"):
             kind = _LOOKED_UP.get(dig_text(event, "Type") or "", Kind.OTHER)
             said = dig(event, "Details", "Summary") or dig(event, "Details", "DeliveryMessage")
             dead = kind is Kind.SOFT_BOUNCE and means_dead_address(str(said))

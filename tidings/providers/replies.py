@@ -108,6 +108,12 @@ def dig_text(value: Any, *path: str | int) -> str | None:
     )
 
 
+def dig_list(value: Any, *path: str | int) -> list[Any]:
+    """The list at a path, or an empty one."""
+    found = dig(value, *path)
+    return found if isinstance(found, list) else []
+
+
 def _http_date(text: str) -> datetime | None:
     try:
         moment = parsedate_to_datetime(text)

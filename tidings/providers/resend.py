@@ -28,11 +28,10 @@ from tidings.providers.mail_api import (
     EmailApiSpec,
     base64_text,
     is_fresh,
-    items,
     present,
 )
 from tidings.providers.mailboxes import inert
-from tidings.providers.replies import Reply, dig, dig_text, read_json, wait_seconds
+from tidings.providers.replies import Reply, dig, dig_list, dig_text, read_json, wait_seconds
 from tidings.providers.signing import SigningSecret, sign
 
 _KINDS = {
@@ -84,9 +83,9 @@ class Resend(EmailApi[ResendSpec]):
             return await self.fail_batch(outcome, emails, deadline)
         # `data` lists only the messages that were taken, in order.
         answer = reply.json()
-        errors = {str(dig(e, "index")): dig(e, "message") for e in items(dig(answer, "errors"))}
+        errors = {str(dig(e, "index")): dig(e, "message") for e in dig_list(answer, "errors")}
         taken = [index for index in range(len(emails)) if str(index) not in errors]
-        ids = [dig_text(each, "id") for each in items(dig(answer, "data"))]
+        ids = [dig_text(each, "id") for each in dig_list(answer, "data")]
         if len(ids) != len(taken) or not all(ids):
             return [self.by_status(reply)] * len(emails)
         accepted = dict(zip(taken, map(Accepted, ids), strict=True))

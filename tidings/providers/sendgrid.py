@@ -16,9 +16,9 @@ from tidings.model.outcomes import ReceiptKind as Kind
 from tidings.providers.base import BadSignature, WebhookRequest
 from tidings.providers.http import Token
 from tidings.providers.mail import Email, enhanced_status, means_dead_address
-from tidings.providers.mail_api import ID_KEY, EmailApi, EmailApiSpec, base64_text, items, present
+from tidings.providers.mail_api import ID_KEY, EmailApi, EmailApiSpec, base64_text, present
 from tidings.providers.mailboxes import Mailbox, inert
-from tidings.providers.replies import Reply, dig, dig_text, read_json, wait_until
+from tidings.providers.replies import Reply, dig, dig_list, dig_text, read_json, wait_until
 
 _KINDS = {
     "processed": Kind.SENT,
@@ -90,7 +90,7 @@ class SendGrid(EmailApi[SendGridSpec]):
             key.verify(signature, timestamp + request.body, ec.ECDSA(hashes.SHA256()))
         except (KeyError, ValueError, InvalidSignature):
             raise BadSignature("the SendGrid signature is missing or wrong") from None
-        return [self._read(event) for event in items(read_json(request.body)) or [None]]
+        return [self._read(event) for event in dig_list(read_json(request.body)) or [None]]
 
     def _read(self, event: Any) -> Receipt:
         kind = _KINDS.get(dig_text(event, "event") or "", Kind.OTHER)

@@ -18,9 +18,9 @@ from tidings.providers.details import clean
 from tidings.providers.guard import parse_url
 from tidings.providers.http import Token
 from tidings.providers.mail import Email
-from tidings.providers.mail_api import ID_KEY, EmailApi, EmailApiSpec, base64_text, items, present
+from tidings.providers.mail_api import ID_KEY, EmailApi, EmailApiSpec, base64_text, present
 from tidings.providers.mime import to_mime
-from tidings.providers.replies import Reply, dig, dig_text, read_json
+from tidings.providers.replies import Reply, dig, dig_list, dig_text, read_json
 from tidings.providers.sigv4 import Credentials, signed_headers
 from tidings.providers.sns import TOPIC_ARN, Sns, endpoint
 
@@ -112,7 +112,7 @@ class Ses(EmailApi[SesSpec]):
             dig(part, "complaintFeedbackType"),
         )
         lists = ("recipients", "bouncedRecipients", "complainedRecipients", "delayedRecipients")
-        named = [each for key in lists for each in items(dig(part, key))]
+        named = [each for key in lists for each in dig_list(part, key)]
         return [
             self.receipt(
                 kind,
@@ -134,8 +134,8 @@ class Ses(EmailApi[SesSpec]):
         answer = self.found(await self._call("GET", path, b"", deadline))
         return [
             self._insight(inquiry, dig_text(insight, "Destination"), event)
-            for insight in items(dig(answer, "Insights"))
-            for event in items(dig(insight, "Events"))
+            for insight in dig_list(answer, "Insights")
+            for event in dig_list(insight, "Events")
         ]
 
     def clean(self, text: object) -> str:

@@ -24,7 +24,7 @@ from tidings.model.outcomes import (
 )
 from tidings.providers.base import BadSignature, Inquiry, Message, WebhookRequest
 from tidings.providers.http import HttpSpec, Token, basic_auth
-from tidings.providers.replies import Reply, dig, dig_text
+from tidings.providers.replies import Reply, dig, dig_list, dig_text
 from tidings.providers.sms import (
     Sender,
     SmsProvider,
@@ -132,9 +132,7 @@ class Twilio(SmsProvider[TwilioSpec]):
             reply = await self._messages("GET", f"/{quote(inquiry.provider_id, safe='')}")
             return reply.json() if isinstance(reply, Reply) and reply.ok else None
         reply = await self._messages("GET", params={"To": inquiry.address, "PageSize": 100})
-        listed = dig(reply.json(), "messages") if isinstance(reply, Reply) else None
-        if not isinstance(listed, list):
-            return None
+        listed = dig_list(reply.json(), "messages") if isinstance(reply, Reply) else []
         # Only the number and the time can tell, so two candidates leave it in doubt.
         candidates = [record for record in listed if self._may_be(inquiry, record)]
         return candidates[0] if len(candidates) == 1 else None

@@ -23,7 +23,7 @@ from tidings.model.outcomes import (
 )
 from tidings.providers.base import BadSignature, Inquiry, Message, WebhookRequest
 from tidings.providers.http import HttpSpec, Token, basic_auth
-from tidings.providers.replies import Reply, dig, dig_text
+from tidings.providers.replies import Reply, dig, dig_list, dig_text
 from tidings.providers.segments import is_gsm7
 from tidings.providers.sms import (
     Sender,
@@ -83,8 +83,8 @@ class Vonage(SmsProvider[VonageSpec]):
         reply = await self.call("POST", "/sms/json", headers=self._headers(), data=form)
         if not isinstance(reply, Reply):
             return reply
-        parts = dig(reply.json(), "messages")
-        if not (reply.ok and isinstance(parts, list) and parts):
+        parts = dig_list(reply.json(), "messages")
+        if not (reply.ok and parts):
             return self.failure(reply)
         failed = [part for part in parts if str(dig(part, "status")) != "0"]
         if not failed:
@@ -138,8 +138,7 @@ class Vonage(SmsProvider[VonageSpec]):
             query["date_end"] = end.isoformat(timespec="seconds")
         url = f"{self.spec.base_url or _REPORTS_URL}/v2/reports/records"
         reply = await self.call("GET", url, headers=self._headers(), params=query)
-        records = dig(reply.json(), "records") if isinstance(reply, Reply) else None
-        return records if isinstance(records, list) else []
+        return dig_list(reply.json(), "records") if isinstance(reply, Reply) else []
 
     def _receipts(
         self, ours: str | None, theirs: str | None, to: str | None, status: str, error: object
