@@ -17,7 +17,9 @@ from tidings.providers.mailboxes import Mailbox, header_text, one_line, parse_ma
 _LONGEST_SUBJECT = 998
 _HEADER_NAME = re.compile(r"[!-9;-~]{1,76}")
 _OUR_HEADERS = re.compile(
-    r"from|to|cc|bcc|reply-to|subject|date|mime-version|content-(type|transfer-encoding)", re.I
+    r"from|to|cc|bcc|reply-to|subject|date|message-id"
+    r"|mime-version|content-(type|transfer-encoding)",
+    re.I,
 )
 _MEDIA_TYPE = re.compile(
     r"(?!multipart/|message/)[\w.+-]+/[\w.+-]+(; ?[\w-]+=([\w.+-]+|\"[\w .+-]+\"))*", re.A | re.I

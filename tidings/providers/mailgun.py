@@ -42,10 +42,8 @@ class Mailgun(EmailApi[MailgunSpec]):
     utf8 = True
 
     async def submit(self, email: Email, deadline: float) -> Outcome:
-        headers = dict(email.headers)
-        if not any(name.lower() == "message-id" for name in headers):
-            # Our own id lets us look up a message whose answer we never got.
-            headers["Message-Id"] = f"<{self._message_id(email.id)}>"
+        # Our own id lets us look up a message whose answer we never got.
+        headers = {**email.headers, "Message-Id": f"<{self._message_id(email.id)}>"}
         fields = {
             "from": email.sender,
             "to": email.to,

@@ -33,9 +33,8 @@ def to_mime(email: Email, now: datetime) -> bytes:
         "Date": format_datetime(now),
         "MIME-Version": "1.0",
         **email.headers,
+        "Message-ID": message_id(email),
     }
-    if not any(name.lower() == "message-id" for name in email.headers):
-        headers["Message-ID"] = message_id(email)
     parts = [_text("plain", email.text)] if email.text or not email.html else []
     if email.html:
         parts.append(_text("html", email.html))
