@@ -1,6 +1,10 @@
 import pytest
 
+from tidings.model.delivery import Channel
+from tidings.model.times import zone
 from tidings.templates.errors import TemplateError
+from tidings.templates.library import Templates
+from tidings.templates.spec import TemplateSpec
 
 NAME = "O'Neil & <Co>"
 
@@ -164,3 +168,36 @@ def test_a_translation_takes_its_own_languages_plural_rule(render):
 def test_a_channel_with_nothing_to_say_is_an_error(render):
     with pytest.raises(TemplateError, match="nothing to say by sms"):
         render({"email": {"subject": "Hi"}}, "sms")
+
+
+@pytest.mark.parametrize(
+    ("file", "body", "texts"),
+    [
+        (
+            "{% set fee = 4.5 | number %}",
+            "{% import 'shared' as m %}{{ m.fee }}",
+            ["4.5", "4,5"],
+        ),
+        ("{{ 4.5 | number }}", "{% include 'shared' without context %}", ["4.5", "4,5"]),
+        (
+            "{% set seen = namespace(names='') %}",
+            "{% from 'shared' import seen %}{% set seen.names = seen.names ~ recipient.name %}"
+            "{{ seen.names }}",
+            ["Ada", "Bob"],
+        ),
+    ],
+)
+def test_an_imported_file_keeps_nothing_from_another_recipients_message(file, body, texts):
+    templates = Templates({"note": TemplateSpec(body=body)}, {"shared": file})
+    contents = [
+        templates.render(
+            "note",
+            Channel.PUSH,
+            {"recipient": {"name": name}},
+            locale=locale,
+            zone=zone("UTC"),
+            missing="error",
+        )
+        for name, locale in [("Ada", "en"), ("Bob", "de")]
+    ]
+    assert [each.body for each in contents] == texts

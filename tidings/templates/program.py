@@ -8,19 +8,32 @@ from traceback import walk_tb
 from typing import Any
 
 from jinja2 import Template, TemplateNotFound, TemplateSyntaxError, nodes
+from jinja2.environment import TemplateModule
 from jinja2.parser import Parser
+from jinja2.runtime import Context
 
 from tidings.model.fields import suggest
 from tidings.templates.errors import TemplateError
 from tidings.templates.filters import FILTERS, TESTS
 from tidings.templates.rewrite import Rewriter
 from tidings.templates.sandbox import GLOBALS, Sandbox
-from tidings.templates.scope import MAX_OUTPUT, too_large
+from tidings.templates.scope import MAX_OUTPUT, SCOPE, too_large
 
 MAX_SOURCE = 512 * 1024
 
 _IMPLICIT = frozenset({"loop", "self", "super", "caller", "varargs", "kwargs"})
 _LONE_TAG = re.compile(r"^[ \t]*(\{%(?:(?!%\}).)*[^-+\n])%\}[ \t]*\n", re.MULTILINE)
+
+
+class _Template(Template):
+    def _get_default_module(self, ctx: Context | None = None) -> TemplateModule:
+        # Jinja runs an imported file once and keeps the result, which would carry one
+        # recipient's locale, and whatever was put in a namespace, into the next one's message.
+        scope = SCOPE.get()
+        key = self, scope.escape, scope.translated
+        if key not in scope.modules:
+            scope.modules[key] = self.make_module()
+        return scope.modules[key]
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,7 +121,7 @@ def _program(
             optional.add(use.template.value)
     tree = Rewriter().visit(tree)
     tree.set_environment(sandbox)
-    template = Template.from_code(sandbox, sandbox.compile(tree, name=file), sandbox.globals)
+    template = _Template.from_code(sandbox, sandbox.compile(tree, name=file), sandbox.globals)
     return Program(template, reads, frozenset(defines), files, frozenset(optional), constant)
 
 

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
+
+from jinja2.environment import TemplateModule
 
 from tidings.templates.errors import TemplateError
 
@@ -26,6 +28,8 @@ class Scope:
     translated: bool = True
     escape: Escape | None = None
     budget: int = BUDGET
+    # The files imported so far.
+    modules: dict[object, TemplateModule] = field(default_factory=dict)
 
 
 SCOPE: ContextVar[Scope] = ContextVar("template_scope")
