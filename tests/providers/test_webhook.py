@@ -109,8 +109,12 @@ async def test_a_provider_with_a_url_is_trusted_and_sends_only_there(endpoint, w
     provider = webhook(url=f"{endpoint.url}/fixed", allow_networks=[])
     await provider.send(message(f"{endpoint.url}/other", secrets=[OLD]))
     assert [each.target for each in endpoint.requests] == ["/fixed"]
-    assert verifies(SECRET, endpoint.requests[0])
     assert provider.destination(endpoint.url) is None
+
+
+async def test_a_provider_with_a_url_signs_beside_the_recipients_secrets(endpoint, webhook):
+    await webhook(url=endpoint.url).send(message(endpoint.url, secrets=[OLD]))
+    assert [verifies(s, endpoint.requests[0]) for s in (OLD, SECRET, NEW)] == [True, True, False]
 
 
 async def test_a_callback_posts_any_payload(endpoint, webhook):
@@ -146,7 +150,8 @@ async def test_credentials_in_a_url_become_basic_auth(endpoint, webhook):
 
 def test_labels_hold_no_secret(webhook):
     assert Webhook.fixed_address({"url": "https://u:p@example.com/t?k=1"}) == "https://example.com"
-    assert Webhook.fixed_address({"url": "${HOOK}"}) == "${HOOK}"
+    for written in ("${HOOK}", "${HOOK}/s3cret", "${HOOK}?key=s3cret", " ${HOOK}s3cret"):
+        assert Webhook.fixed_address({"url": written}) == "${HOOK}"
     assert Webhook.fixed_address({}) is None
     assert webhook().destination("https://u:p@Example.com./t") == "example.com:443"
 

@@ -1,5 +1,6 @@
 """Signed webhooks, as Standard Webhooks defines them."""
 
+import re
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any
@@ -44,8 +45,10 @@ class Webhook(HttpProvider[WebhookSpec]):
 
     @classmethod
     def fixed_address(cls, spec: Mapping[str, Any]) -> str | None:
-        url = spec.get("url") or spec.get("base_url")
-        return clean(url) if url else None
+        url = clean(spec.get("url") or spec.get("base_url") or "")
+        # A leading variable holds the host, so what is written after it may be a secret.
+        variable = re.match(r"\$\{\w+\}", url)
+        return variable[0] if variable else url or None
 
     def destination(self, address: str) -> str | None:
         return None if self._url else destination_of(address)
