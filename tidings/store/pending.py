@@ -2,47 +2,38 @@
 
 from collections.abc import Collection
 from datetime import datetime
-from uuid import UUID
 
 from sqlalchemy import text
 
 from tidings.db.transaction import Transaction
 from tidings.model.delivery import Priority
-from tidings.model.lanes import Work, beside
+from tidings.model.lanes import Work
 from tidings.store import tallies
+from tidings.store.timer_ids import beside, event_timer
 
 
-def _beside(id: str, work: Work | None) -> str:
-    """`model.lanes.beside`, in SQL."""
-    if work:
-        mask = beside(UUID(int=0), work).bytes[7]
-        flipped = f"set_byte(uuid_send({id}), 7, get_byte(uuid_send({id}), 7) # {mask})"
-        id = f"CAST(encode({flipped}, 'hex') AS uuid)"
-    return id
+def _due(timer: str) -> str:
+    return f"(SELECT due_at FROM timers WHERE timers.id = {timer})"
 
 
-def _timer_beside(id: str, work: Work | None) -> str:
-    return f"(SELECT due_at FROM timers WHERE timers.id = {_beside(id, work)})"
-
-
-_EVENT_TIMER = "CAST(lpad(to_hex(given.seq), 32, '0') AS uuid)"
+_EVENT_TIMER = event_timer("given.seq")
 # A leased timer says nothing of when its delivery will end, so the delivery's own times are read.
 _UNSENT = f"""least(
     CASE status WHEN 'sending' THEN updated_at WHEN 'scheduled' THEN least(due_at, expires_at) END,
     CASE WHEN extras -> 'fallback' IS NOT NULL
-        THEN {_timer_beside("deliveries.id", Work.FALLBACK)} END)"""
+        THEN {_due(beside("deliveries.id", Work.FALLBACK))} END)"""
 # A delivery's end makes its fallback timer due, so the timers of later ones need not be read.
 _FALLING = f"""(
     SELECT due_at FROM timers
     WHERE lane IN ({", ".join(f"'{Work.FALLBACK.lane(each)}'" for each in Priority)})
     AND due_at <= CAST(:now AS timestamptz) + interval '1 minute' AND given.seq = (
-        SELECT event_seq FROM deliveries WHERE id = {_beside("timers.id", Work.FALLBACK)})
+        SELECT event_seq FROM deliveries WHERE id = {beside("timers.id", Work.FALLBACK)})
     LIMIT 1)"""
 # One statement, because work moves from table to table and only one snapshot is sure to see it.
 _OWN = text(f"""
     SELECT seq, coalesce(
-        {_timer_beside(_EVENT_TIMER, None)},
-        {_timer_beside(_EVENT_TIMER, Work.FANOUT)},
+        {_due(_EVENT_TIMER)},
+        {_due(beside(_EVENT_TIMER, Work.FANOUT))},
         (SELECT coalesce((SELECT closes_at FROM digests WHERE id = runs.digest_id), due_at)
             FROM runs WHERE event_seq = given.seq ORDER BY id LIMIT 1),
         CASE WHEN (SELECT total > :large FROM broadcasts WHERE event_seq = given.seq)

@@ -7,7 +7,7 @@ from sqlalchemy import text
 
 from tidings.db.database import Database
 from tidings.store import tallies
-from tidings.tracking.events import STATUS
+from tidings.tracking.event_status import STATUS
 
 SHOWN = 50
 

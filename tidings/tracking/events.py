@@ -1,7 +1,6 @@
-"""Finding events. Their status and counts are worked out on read, so no send has to update them."""
+"""Finding events, and showing them as they stand now."""
 
 from datetime import datetime
-from enum import StrEnum
 from typing import Any
 
 from pydantic import Field
@@ -20,21 +19,13 @@ from tidings.store import broadcasts, tallies
 from tidings.store.events import targets_of
 from tidings.tracking import deliveries
 from tidings.tracking.deliveries import DeliveryView
+from tidings.tracking.event_status import LARGE, STATUS, EventStatus, having
 from tidings.tracking.paging import Page, Paging, QueryInstant, View, serial
 from tidings.tracking.recipients import without_secrets
 from tidings.tracking.waiting import Holds
 
 SHOWN = 100
 _GONE = "This event has passed its retention."
-
-
-class EventStatus(StrEnum):
-    SCHEDULED = "scheduled"
-    RUNNING = "running"
-    PAUSED = "paused"
-    DONE = "done"
-    CANCELLED = "cancelled"
-    UNMATCHED = "unmatched"
 
 
 class EventView(View):
@@ -90,57 +81,6 @@ class EventQuery(Paging):
     until: QueryInstant | None = Field(default=None, description="Due before this.")
 
 
-# `lanes.event_timer` and `lanes.beside`, in SQL.
-_PLAN_TIMER = "CAST(lpad(to_hex(e.seq), 32, '0') AS uuid)"
-_FALLBACK_TIMER = """CAST(encode(
-    set_byte(uuid_send({0}), 7, get_byte(uuid_send({0}), 7) # 1), 'hex') AS uuid)"""
-# OFFSET 0 keeps each a look-up by key: the planner would otherwise hash the whole table.
-_DELIVERIES = "EXISTS (SELECT FROM deliveries d WHERE d.event_seq = e.seq AND {} OFFSET 0)"
-_UNSTARTED = f"""(EXISTS (SELECT FROM timers WHERE id = {_PLAN_TIMER} OFFSET 0)
-    OR e.fanout IS NOT NULL AND EXISTS (
-        SELECT FROM broadcasts WHERE event_seq = e.seq AND reached = 0 AND finished_at IS NULL
-        AND release_at > now() OFFSET 0))"""
-_UNSENT = f"""(d.status IN ('scheduled', 'sending') OR d.run_id IS NOT NULL
-    AND EXISTS (SELECT FROM timers WHERE id = {_FALLBACK_TIMER.format("d.id")} OFFSET 0))"""
-# A broadcast this large is judged by its tallies, instead of by reading its deliveries.
-_LARGE = "EXISTS (SELECT FROM broadcasts WHERE event_seq = e.seq AND reached > 20000 OFFSET 0)"
-_BUSY = f"""(
-    EXISTS (SELECT FROM broadcasts WHERE event_seq = e.seq AND finished_at IS NULL OFFSET 0)
-    OR EXISTS (SELECT FROM runs WHERE event_seq = e.seq OFFSET 0)
-    OR CASE WHEN {_LARGE} THEN (
-        SELECT coalesce(sum(count), 0) > 0 FROM {tallies.of("e.seq")}
-        WHERE status IN ('scheduled', 'queued', 'sending'))
-    ELSE {_DELIVERIES.format(_UNSENT)} END)"""
-_STOPPED = f"""NOT {_DELIVERIES.format("d.status NOT IN ('cancelled', 'skipped')")} AND (
-    {_DELIVERIES.format("d.status = 'cancelled'")}
-    OR EXISTS (SELECT FROM decisions WHERE event_seq = e.seq AND reason = 'cancelled' OFFSET 0))"""
-STATUS = f"""CASE
-    WHEN e.cancelled AND NOT e.finished_first THEN 'cancelled'
-    WHEN e.unmatched THEN 'unmatched'
-    WHEN {_UNSTARTED} THEN CASE WHEN e.paused THEN 'paused' ELSE 'scheduled' END
-    WHEN {_BUSY} THEN CASE WHEN e.paused THEN 'paused' ELSE 'running' END
-    WHEN NOT {_LARGE} AND {_STOPPED} THEN 'cancelled'
-    ELSE 'done' END"""
-# Cheap supersets, so that a rare status is not found by working out that of every event.
-_CANDIDATES = {
-    EventStatus.SCHEDULED: """e.seq IN (
-        SELECT CAST(CAST('x' || right(replace(CAST(id AS text), '-', ''), 16) AS bit(64)) AS bigint)
-        FROM timers WHERE id < '00000000-0000-0001-0000-000000000000'
-        UNION ALL SELECT event_seq FROM broadcasts WHERE finished_at IS NULL)""",
-    EventStatus.RUNNING: f"""e.seq IN (
-        SELECT event_seq FROM runs
-        UNION SELECT event_seq FROM broadcasts WHERE finished_at IS NULL
-        UNION SELECT event_seq FROM timers JOIN deliveries USING (id)
-        UNION SELECT event_seq FROM timers t JOIN deliveries d
-        ON d.id = {_FALLBACK_TIMER.format("t.id")} WHERE t.lane LIKE 'fallback.%')""",
-    EventStatus.CANCELLED: """e.seq IN (
-        SELECT seq FROM events WHERE cancelled
-        UNION SELECT event_seq FROM deliveries WHERE status = 'cancelled'
-        UNION SELECT event_seq FROM decisions WHERE reason = 'cancelled')""",
-    EventStatus.PAUSED: "e.paused",
-    EventStatus.UNMATCHED: "e.unmatched",
-    EventStatus.DONE: "NOT e.unmatched",
-}
 _FILTERS = {
     "recipient": "(e.recipient = :recipient OR e.recipients @> ARRAY[CAST(:recipient AS text)])",
     "type": "e.type = :type",
@@ -154,7 +94,7 @@ _FIND = text("""
     SELECT seq, source FROM events WHERE id = :id AND source = coalesce(:source, source)
     ORDER BY source LIMIT 2""")
 _ONE = text(f"""
-    SELECT {_COLUMNS}, e.data, e.attachments, e.paused, {_LARGE} AS large, b.total, b.reached
+    SELECT {_COLUMNS}, e.data, e.attachments, e.paused, {LARGE} AS large, b.total, b.reached
     FROM events e LEFT JOIN broadcasts b ON b.event_seq = e.seq WHERE e.seq = :seq""")
 _BRIEF = text(f"SELECT {_COLUMNS} FROM events e WHERE e.seq = :seq")
 _DECISIONS = text(f"""
@@ -224,7 +164,7 @@ async def search(runtime: Runtime, query: EventQuery) -> Page[EventView]:
     params = {name: value for name in _FILTERS if (value := getattr(query, name)) is not None}
     clauses = [_FILTERS[name] for name in params]
     if query.status:
-        clauses += [_CANDIDATES[query.status], f"{STATUS} = '{query.status}'"]
+        clauses.append(having(query.status))
     if after := query.after(parse_instant, serial):
         clauses.append("(e.due_at, e.seq) < (:due_at, :seq)")
         params |= {"due_at": after[0], "seq": after[1]}

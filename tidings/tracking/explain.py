@@ -17,7 +17,8 @@ from tidings.model.times import format_instant
 from tidings.rules.ruleset import RuleSet
 from tidings.tracking import deliveries, events
 from tidings.tracking.deliveries import DeliveryDetail, HistoryEntry
-from tidings.tracking.events import SHOWN, DecisionView, EventDetail, EventStatus, EventView
+from tidings.tracking.event_status import EventStatus
+from tidings.tracking.events import SHOWN, DecisionView, EventDetail, EventView
 from tidings.tracking.paging import View
 from tidings.tracking.waiting import Holds
 

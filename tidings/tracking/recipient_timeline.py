@@ -13,7 +13,8 @@ from tidings.db.transaction import Transaction
 from tidings.model.links import without_tokens
 from tidings.tracking import deliveries, events
 from tidings.tracking.deliveries import DeliveryQuery, DeliveryView
-from tidings.tracking.events import EventQuery, EventStatus
+from tidings.tracking.event_status import EventStatus
+from tidings.tracking.events import EventQuery
 
 SHOWN = 30
 

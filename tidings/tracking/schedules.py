@@ -12,7 +12,7 @@ from tidings.db.transaction import Transaction
 from tidings.model.schedule import Fate, Missed, Overlap, Schedule
 from tidings.rules import recurrence
 from tidings.store import schedules
-from tidings.tracking.events import STATUS
+from tidings.tracking.event_status import STATUS
 from tidings.tracking.paging import Page, Paging, View
 from tidings.tracking.recipients import without_secrets
 
