@@ -20,18 +20,18 @@ from tidings.store.tables import events as tables
 
 _IDS = "id = ANY(CAST(:ids AS uuid[]))"
 _KEYS = "unnest(CAST(:keys AS bytea[])) AS given(key)"
-RUNS = Arrays(
+_RUNS = Arrays(
     tables.runs,
     """id event_seq recipient overlay rule category priority steps position due_at digested
     digest_id""",
 )
-_PARK = text(f"INSERT INTO runs ({RUNS.names}) SELECT * FROM {RUNS}")
-_TAKE = text(f"DELETE FROM runs WHERE {_IDS} RETURNING {RUNS.names}")
+_PARK = text(f"INSERT INTO runs ({_RUNS.names}) SELECT * FROM {_RUNS}")
+_TAKE = text(f"DELETE FROM runs WHERE {_IDS} RETURNING {_RUNS.names}")
 _TAKE_ITEMS = text(f"""
     DELETE FROM runs WHERE id = ANY(ARRAY(
         SELECT id FROM runs WHERE digest_id = ANY(CAST(:ids AS uuid[])) AND event_seq >= :since
         ORDER BY digest_id, event_seq, id LIMIT :limit FOR UPDATE))
-    RETURNING {RUNS.names}""")
+    RETURNING {_RUNS.names}""")
 
 # A key with no open digest gets a blank row, which is what makes two appends take turns.
 _DIGEST = "id, opened_at, deadline, closes_at, count"
@@ -65,7 +65,7 @@ class Holder(NamedTuple):
     key: str | None
 
 
-def from_row(row: Sequence[Any]) -> Run:
+def _run(row: Sequence[Any]) -> Run:
     id, seq, recipient, overlay, rule, category, priority, steps, *rest = row
     position, due_at, digested, digest_id = rest
     return Run(
@@ -95,7 +95,7 @@ async def park(tx: Transaction, runs: Sequence[Run]) -> None:
         )
         for run in runs
     ]
-    await tx.execute(_PARK, **RUNS.rows(rows))
+    await tx.execute(_PARK, **_RUNS.rows(rows))
     sleeping = [run for run in runs if run.digest_id is None]
     await timers.put(tx, [Timer(r.id, Work.RUN.lane(r.priority), r.due_at) for r in sleeping])
 
@@ -113,7 +113,7 @@ async def take_items(
 
 
 def _in_order(rows: Sequence[Any]) -> list[Run]:
-    return sorted(map(from_row, rows), key=lambda run: (run.event_seq, run.id))
+    return sorted(map(_run, rows), key=lambda run: (run.event_seq, run.id))
 
 
 def _digest(row: Sequence[Any]) -> Digest:

@@ -7,9 +7,11 @@ from pydantic import Field
 from sqlalchemy import text
 
 from tidings.config.runtime import Runtime
+from tidings.db.database import Database
 from tidings.db.transaction import AnyRow, Transaction
 from tidings.model.delivery import Priority, Status
 from tidings.model.errors import Conflict, NotFound
+from tidings.model.event import Event
 from tidings.model.fields import Id
 from tidings.model.recipient import Target
 from tidings.model.run import Why
@@ -101,6 +103,12 @@ _DECISIONS = text(f"""
     SELECT at, rule, recipient, reason, detail,
         (SELECT id FROM events WHERE seq = carrier_seq) AS carried_by
     FROM decisions WHERE event_seq = :seq ORDER BY number LIMIT {SHOWN}""")
+# Types have no index, so only the latest events are looked at.
+_LATEST_OF_TYPES = text("""
+    SELECT type, max(seq) FROM (
+        SELECT seq, type, sensitive FROM events ORDER BY seq DESC LIMIT 20000) AS latest
+    WHERE NOT sensitive GROUP BY type ORDER BY 2 DESC""")
+_SAMPLE = text("SELECT seq, id, type, key, accepted_at, due_at, data FROM events WHERE seq = :seq")
 
 
 async def find(tx: Transaction, id: str, source: str | None = None) -> int:
@@ -111,6 +119,11 @@ async def find(tx: Transaction, id: str, source: str | None = None) -> int:
     if len(rows) > 1 and rows[0].source:
         raise Conflict(f"Several sources sent an event {id!r}; name one with `source`.")
     return int(rows[0].seq)
+
+
+async def seq_of(db: Database, id: str, source: str | None) -> int:
+    async with db.read() as tx:
+        return await find(tx, id, source)
 
 
 async def get(runtime: Runtime, id: str, source: str | None = None) -> EventDetail:
@@ -174,6 +187,18 @@ async def search(runtime: Runtime, query: EventQuery) -> Page[EventView]:
     async with runtime.db.read() as tx:
         rows = await tx.rows(statement, n=query.limit + 1, **params)
     return query.page(rows, lambda r: EventView(**_fields(r)), lambda r: [r.due_at, r.seq])
+
+
+async def sample_for(runtime: Runtime, template: str) -> Event | None:
+    """The latest event, other than a sensitive one, that a rule would send with this template."""
+    rules = runtime.config.rules
+    async with runtime.db.read() as tx:
+        for type, seq in await tx.rows(_LATEST_OF_TYPES):
+            match = rules.match(type)
+            used = (s.template or n for n, r in match.rules.items() for s in r.steps if s.channels)
+            if template in used and not match.sensitive and (row := await tx.row(_SAMPLE, seq=seq)):
+                return Event(**row._asdict())
+    return None
 
 
 def _fields(row: AnyRow) -> dict[str, Any]:

@@ -11,7 +11,6 @@ from sqlalchemy import text
 
 from tidings.config.runtime import Runtime
 from tidings.model import addresses
-from tidings.model.event import Event
 
 
 class Kind(StrEnum):
@@ -73,13 +72,6 @@ _EVENTS = text(f"""
     SELECT id, type, source FROM events WHERE {_starts("id", _TYPED)} ORDER BY id LIMIT :n""")
 _DELIVERY = text("SELECT rule, channel FROM deliveries WHERE id = :id")
 
-# Types have no index, so only the latest events are looked at.
-_LATEST_OF_TYPES = text("""
-    SELECT type, max(seq) FROM (
-        SELECT seq, type, sensitive FROM events ORDER BY seq DESC LIMIT 20000) AS latest
-    WHERE NOT sensitive GROUP BY type ORDER BY 2 DESC""")
-_SAMPLE = text("SELECT seq, id, type, key, accepted_at, due_at, data FROM events WHERE seq = :seq")
-
 
 async def by_start(runtime: Runtime, typed: str, limit: int) -> list[Found]:
     """Up to `limit` of each kind. Names and addresses match in any case; ids and keys do not."""
@@ -108,15 +100,3 @@ def _address(typed: str, region: str) -> str:
     with suppress(ValueError):
         return addresses.parse_phone(typed, region) if phone else addresses.parse_email(typed)
     return "+" + re.sub(r"\D", "", typed) if phone else typed
-
-
-async def sample_for(runtime: Runtime, template: str) -> Event | None:
-    """The latest event, other than a sensitive one, that a rule would send with this template."""
-    rules = runtime.config.rules
-    async with runtime.db.read() as tx:
-        for type, seq in await tx.rows(_LATEST_OF_TYPES):
-            match = rules.match(type)
-            used = (s.template or n for n, r in match.rules.items() for s in r.steps if s.channels)
-            if template in used and not match.sensitive and (row := await tx.row(_SAMPLE, seq=seq)):
-                return Event(**row._asdict())
-    return None

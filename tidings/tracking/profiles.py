@@ -48,18 +48,13 @@ class Merge(NamedTuple):
 
 
 @asynccontextmanager
-async def editing(
-    tx: Transaction,
-    runtime: Runtime,
-    ids: Collection[str],
-    *,
-    create: bool = True,
-    erased: WasErased | None = None,
+async def _editing(
+    tx: Transaction, runtime: Runtime, ids: Collection[str], erased: WasErased | None = None
 ) -> AsyncIterator[dict[str, Stored]]:
     """Lock recipients, and save them afterwards. Held deliveries of those that changed wake up."""
     held = await deliveries.lock(tx, [id for (id,) in await tx.rows(_HELD, ids=[*ids], now=tx.now)])
     absent = erased is not None and not await recipients.lock(tx, ids, create=False)
-    locked = await recipients.lock(tx, ids, create=create)
+    locked = await recipients.lock(tx, ids, create=True)
     if erased and absent and await erased(tx):
         raise Erased("This recipient has been erased.")
     yield locked
@@ -86,7 +81,7 @@ async def set_profile(
     patch = runtime.keyring.seal_profile(given.patch())
 
     async def work(tx: Transaction) -> RecipientView:
-        async with editing(tx, runtime, [id], erased=erased) as locked:
+        async with _editing(tx, runtime, [id], erased=erased) as locked:
             stored = locked[id]
             base = stored.profile
             if not merge:
@@ -101,7 +96,7 @@ async def set_profile(
 
 async def add_device(runtime: Runtime, id: str, device: Device) -> RecipientView:
     async def work(tx: Transaction) -> RecipientView:
-        async with editing(tx, runtime, [id]) as locked:
+        async with _editing(tx, runtime, [id]) as locked:
             devices = {each["token"]: each for each in locked[id].profile.get("devices", ())}
             devices[device.token] = device.model_dump(exclude_none=True)
             if len(devices) > MAX_DEVICES:
@@ -135,7 +130,7 @@ async def set_preferences(
     """The recipient's own choice: turning a category's email on undoes unsubscribing from it."""
 
     async def work(tx: Transaction) -> dict[str, Any]:
-        async with editing(tx, runtime, [id], erased=erased) as locked:
+        async with _editing(tx, runtime, [id], erased=erased) as locked:
             stored = locked[id]
             stored.preferences = _merged(stored.preferences if merge else {}, given)
         wanted = [
@@ -167,7 +162,7 @@ async def merge_all(runtime: Runtime, merges: Sequence[Merge]) -> list[Invalid |
             except Invalid as error:
                 errors.append(error)
         good = [each for each, error in zip(merges, errors, strict=True) if error is None]
-        async with editing(tx, runtime, {each.id for each in good}) as locked:
+        async with _editing(tx, runtime, {each.id for each in good}) as locked:
             for id, profile, wishes in good:
                 each = locked[id]
                 each.profile = documents.merge(each.profile, profile)

@@ -19,7 +19,7 @@ from tidings.model.fields import Model, suggest, validate
 from tidings.model.recipient import Profile, Recipient
 from tidings.rules.scene import Scene
 from tidings.templates.errors import TemplateError
-from tidings.tracking import finding
+from tidings.tracking import events
 from tidings.web.console.formats import pretty
 from tidings.web.console.frames import email_frame
 from tidings.web.console.visits import Reader, Visit, console_router
@@ -64,7 +64,7 @@ async def preview(visit: Reader) -> Response:
     config, name = visit.runtime.config, _name(visit)
     used, source = _uses(config)[name], None
     if not (typed := visit.fields.get("sample")):
-        source = await finding.sample_for(visit.runtime, name)
+        source = await events.sample_for(visit.runtime, name)
         data = source.data or {} if source else _guessed_data(config, name)
         typed = pretty({"data": data, "recipient": _SOMEBODY, "count": 1})
     error, results = None, {}
@@ -129,10 +129,10 @@ async def _render(
     recipient = Recipient(
         "sample", documents.merge({}, sample.recipient.patch()) | {"locale": locale}
     )
-    events = [replace(event, id=f"sample-{n + 1}") for n in range(min(sample.count, 100))]
+    digested = [replace(event, id=f"sample-{n + 1}") for n in range(min(sample.count, 100))]
     mandatory = senders and all(rules.category(each.category).mandatory for each in senders)
     # Real links would let a reader act for a recipient.
-    context = Scene(rules, event, recipient, count=sample.count, events=events).context() | {
+    context = Scene(rules, event, recipient, count=sample.count, events=digested).context() | {
         "unsubscribe_url": None if mandatory else f"{site}/unsubscribe/sample",
         "preferences_url": f"{site}/preferences/sample",
     }

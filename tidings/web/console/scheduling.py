@@ -66,5 +66,4 @@ async def cancel_event(visit: Admin) -> Response:
 
 
 async def _seq(visit: Visit) -> int:
-    async with visit.runtime.db.read() as tx:
-        return await events.find(tx, visit.needs("id"), visit.fields.get("source"))
+    return await events.seq_of(visit.runtime.db, visit.needs("id"), visit.fields.get("source"))

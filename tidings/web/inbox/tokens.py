@@ -22,7 +22,7 @@ class Bearer(NamedTuple):
     recipient: str
     # In seconds, on the database's clock.
     expires: int
-    issued: float = 0
+    issued: float
 
 
 def issue(runtime: Runtime, recipient: str) -> RecipientToken:

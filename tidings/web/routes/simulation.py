@@ -18,6 +18,7 @@ from tidings.model.recipient import Recipient
 from tidings.model.run import Why
 from tidings.simulation import simulate as simulation
 from tidings.store import recipients, suppressions, topics
+from tidings.tracking import consent
 from tidings.tracking.deliveries import ContentView
 from tidings.tracking.paging import View
 from tidings.web.routing import READ, Live, api_router, json_body
@@ -100,9 +101,6 @@ async def simulate(
 
 
 def _addresses(profile: Mapping[str, Any]) -> Iterator[str]:
-    found = [profile.get("email"), profile.get("phone"), (profile.get("webhook") or {}).get("url")]
-    found += (profile.get("chat") or {}).values()
-    found += [device["token"] for device in profile.get("devices") or ()]
-    yield from filter(None, found)
+    yield from (address for _, address in consent.addresses_of(profile))
     if once := profile.get("address"):
         yield from _addresses(once)

@@ -59,7 +59,8 @@ async def cancel(given: Annotated[Cancel, json_body(Cancel)], runtime: Live) -> 
     if given.key is not None:
         await steering.cancel_key(runtime, given.key, given.recipient)
     elif given.id is not None:
-        await steering.cancel_event(runtime, await _seq(runtime, given.id, given.source))
+        seq = await events.seq_of(runtime.db, given.id, given.source)
+        await steering.cancel_event(runtime, seq)
     return Cancelled()
 
 
@@ -75,10 +76,6 @@ async def change_event(
     said = given.model_fields_set
     when = given.send_at or given.delay or timedelta(0) if said - {"paused"} else None
     paused = bool(given.paused) if "paused" in said else None
-    await steering.change(runtime, await _seq(runtime, id, source), when=when, paused=paused)
+    seq = await events.seq_of(runtime.db, id, source)
+    await steering.change(runtime, seq, when=when, paused=paused)
     return await events.get(runtime, id, source)
-
-
-async def _seq(runtime: Live, id: str, source: str | None) -> int:
-    async with runtime.db.read() as tx:
-        return await events.find(tx, id, source)
