@@ -1,30 +1,47 @@
 """One module for each subject, each with a `router`."""
 
-from importlib import import_module
-
 from fastapi import APIRouter
 
-_SUBJECTS = (
-    "events",
-    "steering",
-    "topics",
-    "schedules",
-    "deliveries",
-    "recipients",
-    "simulation",
-    "config",
-    "status",
-    "privacy",
-    "audit",
-    "receipts",
-    "suppressions",
-    "short_links",
-    "static",
-    "console",
-    "inbox",
-    "hosted",
+from tidings.web import console
+from tidings.web.pages import assets
+from tidings.web.routes import (
+    audit,
+    config,
+    deliveries,
+    events,
+    hosted,
+    inbox,
+    privacy,
+    receipts,
+    recipients,
+    schedules,
+    short_links,
+    simulation,
+    status,
+    steering,
+    suppressions,
+    topics,
 )
 
 
 def routers() -> list[APIRouter]:
-    return [import_module(f"{__name__}.{name}").router for name in _SUBJECTS]
+    return [
+        events.router,
+        steering.router,
+        topics.router,
+        schedules.router,
+        deliveries.router,
+        recipients.router,
+        simulation.router,
+        config.router,
+        status.router,
+        privacy.router,
+        audit.router,
+        receipts.router,
+        suppressions.router,
+        short_links.router,
+        assets.router,
+        console.router,
+        inbox.router,
+        hosted.router,
+    ]

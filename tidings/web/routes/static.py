@@ -1,5 +1,0 @@
-"""Styles and scripts."""
-
-from tidings.web.pages.assets import router
-
-__all__ = ["router"]
