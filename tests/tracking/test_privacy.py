@@ -298,3 +298,10 @@ async def test_a_reader_who_was_away_during_an_erasure_is_reset_and_misses_nothi
     assert [each.data["title"] for each in items] == ["one", "two"]
     async with me.stream(items[0].id) as stream:
         assert (await stream.next()).data["title"] == "two"
+
+
+async def test_an_exported_inbox_delivery_has_its_content(pipeline):
+    await pipeline.apply(rules={"ping": {"steps": [{"send": "inbox"}]}})
+    await pipeline.finished(await pipeline.emit())
+    [delivery] = (await pipeline.call("GET", "/v1/recipients/ada/export"))["deliveries"]
+    assert delivery["content"]["title"] == "Ping"

@@ -1,6 +1,7 @@
 """Finding deliveries, and showing them as they stand now."""
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime
 from typing import Any
@@ -95,11 +96,16 @@ _STORED = [
 _COLUMNS = f"""{", ".join(f"d.{name}" for name in _STORED)}, d.lane, e.id AS event_id, e.paused,
     {STATUS} AS status, {REASON} AS reason"""
 TABLES = "deliveries d JOIN events e ON e.seq = d.event_seq"
+# What `deliveries d` last sent. An inbox item is its own copy.
+CONTENT = """coalesce(
+    (SELECT content FROM contents WHERE delivery_id = d.id),
+    (SELECT content FROM inbox_items WHERE delivery_id = d.id))"""
 _DETAIL = f"""
-    SELECT {_COLUMNS}, d.history, CASE WHEN NOT e.sensitive THEN coalesce(
-        (SELECT content FROM contents WHERE delivery_id = d.id),
-        (SELECT content FROM inbox_items WHERE delivery_id = d.id)) END AS content
+    SELECT {_COLUMNS}, d.history, CASE WHEN NOT e.sensitive THEN {CONTENT} END AS content
     FROM {TABLES}"""
+_CONTENTS = text(f"""
+    SELECT d.id, {CONTENT} FROM {TABLES}
+    WHERE d.id = ANY(CAST(:ids AS uuid[])) AND NOT e.sensitive""")
 _ONE = text(f"{_DETAIL} WHERE d.id = :id")
 # With a plain `=`, a large broadcast's deliveries would be sought among all others, by id.
 _IN_EVENT = "d.event_seq = ANY(ARRAY[CAST(:seq AS bigint)])"
@@ -163,6 +169,14 @@ async def first_of(tx: Transaction, holds: Holds, seq: int, limit: int) -> list[
 async def details_of(tx: Transaction, holds: Holds, seq: int, limit: int) -> list[DeliveryDetail]:
     rows = await tx.rows(_FIRST_IN_DETAIL, seq=seq, limit=limit, now=tx.now, **holds.params)
     return [DeliveryDetail(**_fields(row, holds, tx.now)) for row in rows]
+
+
+async def contents_of(
+    tx: Transaction, made: Iterable[DeliveryView], *, admin: bool
+) -> dict[UUID, Any]:
+    """As sent. Nothing of a sensitive event."""
+    rows = await tx.rows(_CONTENTS, ids=[each.id for each in made])
+    return {id: content if admin else without_tokens(content) for id, content in rows}
 
 
 async def counts_of(tx: Transaction, holds: Holds, seq: int) -> dict[Status, int]:

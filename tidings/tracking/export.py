@@ -16,7 +16,7 @@ from tidings.model.links import without_tokens
 from tidings.store import deliveries, events
 from tidings.store.tables.recipients import suppressions
 from tidings.tracking import consent, recipients, suppression_list
-from tidings.tracking.deliveries import DeliveryDetail
+from tidings.tracking.deliveries import CONTENT, DeliveryDetail
 from tidings.tracking.paging import View
 from tidings.tracking.recipients import without_secrets
 from tidings.tracking.suppression_list import SuppressionView
@@ -58,9 +58,8 @@ _EVENTS = _paged(
     "id, type, key, accepted_at, due_at, sensitive, data, targets", "events", "seq", _THEIR_EVENTS
 )
 _DELIVERIES = _paged(
-    f"""{", ".join(column.name for column in deliveries.COLUMNS)}, {_EVENT_ID},
-    (SELECT content FROM contents WHERE delivery_id = id) AS content""",
-    "deliveries",
+    f"{', '.join(each.name for each in deliveries.COLUMNS)}, {_EVENT_ID}, {CONTENT} AS content",
+    "deliveries d",
     "id",
 )
 _DECISIONS = _paged(f"{_EVENT_ID}, at, rule, reason, detail", "decisions", "number")

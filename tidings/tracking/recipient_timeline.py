@@ -1,16 +1,12 @@
 """What has lately happened to one recipient, across events: sent, held back, or still waiting."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
-from uuid import UUID
 
 from sqlalchemy import text
 
 from tidings.config.runtime import Runtime
-from tidings.db.transaction import Transaction
-from tidings.model.links import without_tokens
 from tidings.tracking import deliveries, events
 from tidings.tracking.deliveries import DeliveryQuery, DeliveryView
 from tidings.tracking.event_status import EventStatus
@@ -18,12 +14,6 @@ from tidings.tracking.events import EventQuery
 
 SHOWN = 30
 
-_CONTENTS = text("""
-    SELECT d.id, coalesce(
-        (SELECT content FROM contents WHERE delivery_id = d.id),
-        (SELECT content FROM inbox_items WHERE delivery_id = d.id))
-    FROM deliveries d JOIN events e ON e.seq = d.event_seq
-    WHERE d.id = ANY(CAST(:ids AS uuid[])) AND NOT e.sensitive""")
 _DECISIONS = text(f"""
     SELECT at, (SELECT id FROM events WHERE seq = event_seq), rule, reason, detail
     FROM decisions WHERE recipient = :id ORDER BY number DESC LIMIT {SHOWN}""")
@@ -53,20 +43,12 @@ class Entry:
     content: dict[str, Any] | None = None
 
 
-async def contents_of(
-    tx: Transaction, made: Iterable[DeliveryView], *, admin: bool
-) -> dict[UUID, Any]:
-    """As sent. Nothing of a sensitive event."""
-    rows = await tx.rows(_CONTENTS, ids=[each.id for each in made])
-    return {id: content if admin else without_tokens(content) for id, content in rows}
-
-
 async def latest(runtime: Runtime, id: str, *, admin: bool) -> list[Entry]:
     """Latest first, with what is still to come at the top."""
     made = (await deliveries.search(runtime, DeliveryQuery(recipient=id, limit=SHOWN))).items
     theirs = (await events.search(runtime, EventQuery(recipient=id, limit=SHOWN))).items
     async with runtime.db.read() as tx:
-        contents = await contents_of(tx, made, admin=admin)
+        contents = await deliveries.contents_of(tx, made, admin=admin)
         rows = [*await tx.rows(_DECISIONS, id=id), *await tx.rows(_WAITING, id=id)]
     entries = [
         *(Entry(*row) for row in rows),

@@ -34,7 +34,7 @@ async def event(visit: Reader) -> Response:
     for number, moment in enumerate(story.timeline):
         strands.setdefault(moment.delivery_id or number, []).append(moment)
     async with visit.runtime.db.read() as tx:
-        contents = await recipient_timeline.contents_of(tx, found.deliveries, admin=visit.admin)
+        contents = await deliveries.contents_of(tx, found.deliveries, admin=visit.admin)
     return visit.show(
         "event",
         contents=contents,
