@@ -174,3 +174,13 @@ async def test_sensitive_data_is_never_shown_and_cannot_be_replayed_once_erased(
     answer = await pipeline.http.post(f"/v1/deliveries/{delivery['id']}/retry")
     assert answer.status_code == 409
     assert "erased" in answer.json()["detail"]
+
+
+async def test_an_event_that_has_not_started_is_explained_by_its_real_times(pipeline):
+    for timing, said in [
+        ({"send_at_local": "2035-01-05T09:00"}, "it is due at 2035-01-05T09:00:00Z"),
+        ({"delay": "1h", "expires_at": "2020-01-01T00:00:00Z"}, "will send nothing"),
+    ]:
+        explained = await pipeline.call("GET", f"/v1/explain/{await pipeline.emit(**timing)}")
+        assert explained["status"] == "scheduled"
+        assert said in explained["summary"]

@@ -17,6 +17,7 @@ from tidings.model.recipient import Target
 from tidings.model.run import Why
 from tidings.model.times import parse_instant, zone
 from tidings.rules import pacing
+from tidings.rules.ruleset import RuleSet
 from tidings.store import broadcasts, tallies
 from tidings.store.events import targets_of
 from tidings.tracking import deliveries
@@ -129,11 +130,34 @@ async def seq_of(db: Database, id: str, source: str | None) -> int:
 async def get(runtime: Runtime, id: str, source: str | None = None) -> EventDetail:
     holds = await Holds.load(runtime)
     async with runtime.db.read() as tx:
-        event = await detail(tx, holds, await find(tx, id, source))
-        if event.send_at_local:
-            default = runtime.config.rules.defaults.timezone
-            event.due_at = await _first_local_due(tx, event, event.send_at_local, default)
-        return event
+        return await detail(tx, runtime.config.rules, holds, await find(tx, id, source))
+
+
+async def brief(tx: Transaction, seq: int) -> EventView:
+    if not (row := await tx.row(_BRIEF, seq=seq)):
+        raise NotFound(_GONE)
+    return EventView(**_fields(row))
+
+
+async def detail(tx: Transaction, rules: RuleSet, holds: Holds, seq: int) -> EventDetail:
+    # The status is read first, so that `done` never comes with unfinished counts.
+    if not (row := await tx.row(_ONE, seq=seq)):
+        raise NotFound(_GONE)
+    if row.large:
+        counts = await tallies.counts(tx, seq)
+        if row.paused and (held := counts.pop(Status.QUEUED, 0)):
+            counts[Status.SCHEDULED] = counts.get(Status.SCHEDULED, 0) + held
+    else:
+        counts = await deliveries.counts_of(tx, holds, seq)
+    event = EventDetail(
+        **_fields(row) | {"attachments": row.attachments or []},
+        counts=counts,
+        deliveries=await deliveries.first_of(tx, holds, seq, SHOWN),
+        decisions=[DecisionView(**each._asdict()) for each in await tx.rows(_DECISIONS, seq=seq)],
+    )
+    if local := event.send_at_local:
+        event.due_at = await _first_local_due(tx, event, local, rules.defaults.timezone)
+    return event
 
 
 async def _first_local_due(
@@ -146,30 +170,6 @@ async def _first_local_due(
     stored = await broadcasts.zones(tx, [each["id"] for each in to if "id" in each])
     names = {each.get("timezone") or stored.get(each.get("id", "")) or default_zone for each in to}
     return min(pacing.local_due(local, zone(name), event.due_at) for name in names)
-
-
-async def brief(tx: Transaction, seq: int) -> EventView:
-    if not (row := await tx.row(_BRIEF, seq=seq)):
-        raise NotFound(_GONE)
-    return EventView(**_fields(row))
-
-
-async def detail(tx: Transaction, holds: Holds, seq: int) -> EventDetail:
-    # The status is read first, so that `done` never comes with unfinished counts.
-    if not (row := await tx.row(_ONE, seq=seq)):
-        raise NotFound(_GONE)
-    if row.large:
-        counts = await tallies.counts(tx, seq)
-        if row.paused and (held := counts.pop(Status.QUEUED, 0)):
-            counts[Status.SCHEDULED] = counts.get(Status.SCHEDULED, 0) + held
-    else:
-        counts = await deliveries.counts_of(tx, holds, seq)
-    return EventDetail(
-        **_fields(row) | {"attachments": row.attachments or []},
-        counts=counts,
-        deliveries=await deliveries.first_of(tx, holds, seq, SHOWN),
-        decisions=[DecisionView(**each._asdict()) for each in await tx.rows(_DECISIONS, seq=seq)],
-    )
 
 
 async def search(runtime: Runtime, query: EventQuery) -> Page[EventView]:

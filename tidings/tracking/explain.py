@@ -63,7 +63,7 @@ async def explain(runtime: Runtime, id: str, source: str | None = None) -> Expla
     async with runtime.db.read() as tx:
         seq, delivery_id = await _find(tx, id, source)
         if delivery_id is None:
-            event = await events.detail(tx, holds, seq)
+            event = await events.detail(tx, runtime.config.rules, holds, seq)
             made = await deliveries.details_of(tx, holds, seq, SHOWN)
             waiting = await tx.rows(_WAITING, seq=seq)
         else:
@@ -117,6 +117,9 @@ def _summary(event: EventDetail, rules: RuleSet) -> str:
         case EventStatus.UNMATCHED:
             known = {name for rule in rules.rules.values() for name in rule.event}
             return f"No rule starts on {event.type!r}{suggest(event.type, known) or '.'}"
+        case EventStatus.SCHEDULED if event.expires_at and event.expires_at <= event.due_at:
+            due, expiry = _time(event.due_at), _time(event.expires_at)
+            return f"This event will send nothing: it is due at {due}, and its expiry is {expiry}."
         case EventStatus.SCHEDULED:
             return f"This event has not started; it is due at {_time(event.due_at)}."
         case _:
