@@ -147,3 +147,11 @@ async def test_a_commit_that_fails_is_a_503_and_is_safe_to_repeat(api):
         assert (answer.status_code, answer.headers["retry-after"]) == (503, "1")
     await api.sql("DROP TRIGGER refuse ON events")
     assert (await api.http.post("/v1/events", json=event)).status_code == 202
+
+
+async def test_a_cloud_event_with_a_long_source_can_be_cancelled(pipeline):
+    named = {"id": "a", "source": "/" + "s" * 1000}
+    headers = {"Content-Type": "application/cloudevents+json"}
+    event = PING | named | {"specversion": "1.0"}
+    assert (await pipeline.http.post("/v1/events", json=event, headers=headers)).status_code == 202
+    assert await pipeline.call("POST", "/v1/cancel", named) == {"status": "cancelled"}

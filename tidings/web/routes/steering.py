@@ -20,8 +20,11 @@ router = api_router("events")
 
 
 class Cancel(Model):
-    id: Id | None = None
-    source: Id | None = Field(default=None, description="For a CloudEvent whose id is not unique.")
+    # A slot's id and a CloudEvent's source can be longer than an `Id`.
+    id: Id | str | None = None
+    source: Id | str | None = Field(
+        default=None, description="For a CloudEvent whose id is not unique."
+    )
     key: Id | None = None
     recipient: Id | None = None
 
