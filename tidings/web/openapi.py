@@ -1,5 +1,6 @@
 """The OpenAPI document, with the bodies that we read ourselves instead of leaving to FastAPI."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from fastapi import FastAPI
@@ -16,13 +17,21 @@ _DESCRIPTION = (
 )
 
 
-def request_body(model: type[BaseModel], *, required: bool = True) -> dict[str, Any]:
-    """For a route's `openapi_extra`."""
+def schema_of(model: type[BaseModel]) -> dict[str, Any]:
+    """A reference to the model, which the document will then hold."""
     if _BODIES.setdefault(model.__name__, model) is not model:
         raise TypeError(f"two request bodies are named {model.__name__}")
-    schema = {"$ref": _REFERENCE.format(model=model.__name__)}
+    return {"$ref": _REFERENCE.format(model=model.__name__)}
+
+
+def request_body(
+    model: type[BaseModel], *, required: bool = True, also: Mapping[str, object] | None = None
+) -> dict[str, Any]:
+    """For a route's `openapi_extra`. `also` holds the schemas of other media types."""
+    schemas = {"application/json": schema_of(model), **(also or {})}
+    content = {media_type: {"schema": schema} for media_type, schema in schemas.items()}
     return {
-        "requestBody": {"required": required, "content": {"application/json": {"schema": schema}}},
+        "requestBody": {"required": required, "content": content},
         "responses": {str(code): each for code, each in problems(413, 415).items()},
     }
 

@@ -1,16 +1,16 @@
 """Emitting events, and finding out what became of them."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from fastapi import Header, Path, Query
 from pydantic import BaseModel, Field
 
 from tidings.model.event import MAX_BATCH_ITEMS, EventIn
-from tidings.model.fields import Model
+from tidings.model.fields import Id, Model
 from tidings.tracking import events
 from tidings.tracking.events import EventDetail, EventQuery, EventView
 from tidings.tracking.paging import Page
-from tidings.web.openapi import request_body
+from tidings.web.openapi import request_body, schema_of
 from tidings.web.problems import FieldProblem, Refusal, problems
 from tidings.web.routing import EMIT, READ, Live, api_router
 
@@ -19,6 +19,21 @@ router = api_router("events")
 # A slot's event has its schedule's id, followed by a time.
 EventId = Annotated[str, Path(min_length=1, max_length=276)]
 Source = Annotated[str | None, Query(description="For a CloudEvent whose id is not unique.")]
+
+
+class CloudEvent(BaseModel):
+    """CloudEvents 1.0 in structured mode, with `to` or `topic`. Other attributes are ignored."""
+
+    specversion: Literal["1.0"]
+    id: Id
+    source: str = Field(min_length=1, max_length=1024, description="With `id`, tells a repeat.")
+    type: str = Field(min_length=1)
+    to: Id | None = None
+    topic: Id | None = None
+    key: Id | None = None
+    traceparent: str | None = None
+    data: dict[str, Any] | None = None
+    data_base64: str | None = Field(default=None, description="Instead of `data`.")
 
 
 class Emitted(BaseModel):
@@ -40,6 +55,9 @@ class EventResults(BaseModel):
     results: list[EventResult]
 
 
+_CLOUD_EVENT = schema_of(CloudEvent)
+_CLOUD_EVENTS = {"type": "array", "items": _CLOUD_EVENT, "maxItems": MAX_BATCH_ITEMS}
+
 # `web.emitting` serves these two. They are here to be described, and only a path spelled with
 # needless escapes gets this far.
 _MISSPELLED = "Write this route's path without percent-escapes."
@@ -50,14 +68,18 @@ _MISSPELLED = "Write this route's path without percent-escapes."
     status_code=202,
     dependencies=[EMIT],
     responses={200: {"model": Emitted, "description": "A repeat"}, **problems(409)},
-    openapi_extra=request_body(EventIn),
+    openapi_extra=request_body(EventIn, also={"application/cloudevents+json": _CLOUD_EVENT}),
 )
 async def emit_event(
     key: Annotated[
         str | None, Header(alias="Idempotency-Key", description="The id, if the event has none.")
     ] = None,
 ) -> Emitted:
-    """Answers once the event has committed."""
+    """Answers once the event has committed.
+
+    A CloudEvent may also come in binary mode, as `ce-` headers with its `data` as the body. A
+    batch of CloudEvents is answered as by `/v1/events/batch`.
+    """
     raise Refusal(404, _MISSPELLED)
 
 
@@ -66,7 +88,9 @@ async def emit_event(
     status_code=202,
     dependencies=[EMIT],
     responses={207: {"model": EventResults, "description": "Some were refused"}},
-    openapi_extra=request_body(EventBatch),
+    openapi_extra=request_body(
+        EventBatch, also={"application/cloudevents-batch+json": _CLOUD_EVENTS}
+    ),
 )
 async def emit_events(
     key: Annotated[
