@@ -1,40 +1,34 @@
-"""Finding events. Their status and counts are worked out on read, so no send has to update them."""
+"""Finding events, and showing them as they stand now."""
 
 from datetime import datetime
-from enum import StrEnum
 from typing import Any
 
 from pydantic import Field
 from sqlalchemy import text
 
 from tidings.config.runtime import Runtime
+from tidings.db.database import Database
 from tidings.db.transaction import AnyRow, Transaction
 from tidings.model.delivery import Priority, Status
 from tidings.model.errors import Conflict, NotFound
+from tidings.model.event import Event
 from tidings.model.fields import Id
 from tidings.model.recipient import Target
 from tidings.model.run import Why
 from tidings.model.times import parse_instant, zone
 from tidings.rules import pacing
+from tidings.rules.ruleset import RuleSet
 from tidings.store import broadcasts, tallies
 from tidings.store.events import targets_of
 from tidings.tracking import deliveries
 from tidings.tracking.deliveries import DeliveryView
+from tidings.tracking.event_status import LARGE, STATUS, EventStatus, having
 from tidings.tracking.paging import Page, Paging, QueryInstant, View, serial
 from tidings.tracking.recipients import without_secrets
 from tidings.tracking.waiting import Holds
 
 SHOWN = 100
 _GONE = "This event has passed its retention."
-
-
-class EventStatus(StrEnum):
-    SCHEDULED = "scheduled"
-    RUNNING = "running"
-    PAUSED = "paused"
-    DONE = "done"
-    CANCELLED = "cancelled"
-    UNMATCHED = "unmatched"
 
 
 class EventView(View):
@@ -90,57 +84,6 @@ class EventQuery(Paging):
     until: QueryInstant | None = Field(default=None, description="Due before this.")
 
 
-# `lanes.event_timer` and `lanes.beside`, in SQL.
-_PLAN_TIMER = "CAST(lpad(to_hex(e.seq), 32, '0') AS uuid)"
-_FALLBACK_TIMER = """CAST(encode(
-    set_byte(uuid_send({0}), 7, get_byte(uuid_send({0}), 7) # 1), 'hex') AS uuid)"""
-# OFFSET 0 keeps each a look-up by key: the planner would otherwise hash the whole table.
-_DELIVERIES = "EXISTS (SELECT FROM deliveries d WHERE d.event_seq = e.seq AND {} OFFSET 0)"
-_UNSTARTED = f"""(EXISTS (SELECT FROM timers WHERE id = {_PLAN_TIMER} OFFSET 0)
-    OR e.fanout IS NOT NULL AND EXISTS (
-        SELECT FROM broadcasts WHERE event_seq = e.seq AND reached = 0 AND finished_at IS NULL
-        AND release_at > now() OFFSET 0))"""
-_UNSENT = f"""(d.status IN ('scheduled', 'sending') OR d.run_id IS NOT NULL
-    AND EXISTS (SELECT FROM timers WHERE id = {_FALLBACK_TIMER.format("d.id")} OFFSET 0))"""
-# A broadcast this large is judged by its tallies, instead of by reading its deliveries.
-_LARGE = "EXISTS (SELECT FROM broadcasts WHERE event_seq = e.seq AND reached > 20000 OFFSET 0)"
-_BUSY = f"""(
-    EXISTS (SELECT FROM broadcasts WHERE event_seq = e.seq AND finished_at IS NULL OFFSET 0)
-    OR EXISTS (SELECT FROM runs WHERE event_seq = e.seq OFFSET 0)
-    OR CASE WHEN {_LARGE} THEN (
-        SELECT coalesce(sum(count), 0) > 0 FROM {tallies.of("e.seq")}
-        WHERE status IN ('scheduled', 'queued', 'sending'))
-    ELSE {_DELIVERIES.format(_UNSENT)} END)"""
-_STOPPED = f"""NOT {_DELIVERIES.format("d.status NOT IN ('cancelled', 'skipped')")} AND (
-    {_DELIVERIES.format("d.status = 'cancelled'")}
-    OR EXISTS (SELECT FROM decisions WHERE event_seq = e.seq AND reason = 'cancelled' OFFSET 0))"""
-STATUS = f"""CASE
-    WHEN e.cancelled AND NOT e.finished_first THEN 'cancelled'
-    WHEN e.unmatched THEN 'unmatched'
-    WHEN {_UNSTARTED} THEN CASE WHEN e.paused THEN 'paused' ELSE 'scheduled' END
-    WHEN {_BUSY} THEN CASE WHEN e.paused THEN 'paused' ELSE 'running' END
-    WHEN NOT {_LARGE} AND {_STOPPED} THEN 'cancelled'
-    ELSE 'done' END"""
-# Cheap supersets, so that a rare status is not found by working out that of every event.
-_CANDIDATES = {
-    EventStatus.SCHEDULED: """e.seq IN (
-        SELECT CAST(CAST('x' || right(replace(CAST(id AS text), '-', ''), 16) AS bit(64)) AS bigint)
-        FROM timers WHERE id < '00000000-0000-0001-0000-000000000000'
-        UNION ALL SELECT event_seq FROM broadcasts WHERE finished_at IS NULL)""",
-    EventStatus.RUNNING: f"""e.seq IN (
-        SELECT event_seq FROM runs
-        UNION SELECT event_seq FROM broadcasts WHERE finished_at IS NULL
-        UNION SELECT event_seq FROM timers JOIN deliveries USING (id)
-        UNION SELECT event_seq FROM timers t JOIN deliveries d
-        ON d.id = {_FALLBACK_TIMER.format("t.id")} WHERE t.lane LIKE 'fallback.%')""",
-    EventStatus.CANCELLED: """e.seq IN (
-        SELECT seq FROM events WHERE cancelled
-        UNION SELECT event_seq FROM deliveries WHERE status = 'cancelled'
-        UNION SELECT event_seq FROM decisions WHERE reason = 'cancelled')""",
-    EventStatus.PAUSED: "e.paused",
-    EventStatus.UNMATCHED: "e.unmatched",
-    EventStatus.DONE: "NOT e.unmatched",
-}
 _FILTERS = {
     "recipient": "(e.recipient = :recipient OR e.recipients @> ARRAY[CAST(:recipient AS text)])",
     "type": "e.type = :type",
@@ -154,13 +97,19 @@ _FIND = text("""
     SELECT seq, source FROM events WHERE id = :id AND source = coalesce(:source, source)
     ORDER BY source LIMIT 2""")
 _ONE = text(f"""
-    SELECT {_COLUMNS}, e.data, e.attachments, e.paused, {_LARGE} AS large, b.total, b.reached
+    SELECT {_COLUMNS}, e.data, e.attachments, e.paused, {LARGE} AS large, b.total, b.reached
     FROM events e LEFT JOIN broadcasts b ON b.event_seq = e.seq WHERE e.seq = :seq""")
 _BRIEF = text(f"SELECT {_COLUMNS} FROM events e WHERE e.seq = :seq")
 _DECISIONS = text(f"""
     SELECT at, rule, recipient, reason, detail,
         (SELECT id FROM events WHERE seq = carrier_seq) AS carried_by
     FROM decisions WHERE event_seq = :seq ORDER BY number LIMIT {SHOWN}""")
+# Types have no index, so only the latest events are looked at.
+_LATEST_OF_TYPES = text("""
+    SELECT type, max(seq) FROM (
+        SELECT seq, type, sensitive FROM events ORDER BY seq DESC LIMIT 20000) AS latest
+    WHERE NOT sensitive GROUP BY type ORDER BY 2 DESC""")
+_SAMPLE = text("SELECT seq, id, type, key, accepted_at, due_at, data FROM events WHERE seq = :seq")
 
 
 async def find(tx: Transaction, id: str, source: str | None = None) -> int:
@@ -173,14 +122,42 @@ async def find(tx: Transaction, id: str, source: str | None = None) -> int:
     return int(rows[0].seq)
 
 
+async def seq_of(db: Database, id: str, source: str | None) -> int:
+    async with db.read() as tx:
+        return await find(tx, id, source)
+
+
 async def get(runtime: Runtime, id: str, source: str | None = None) -> EventDetail:
     holds = await Holds.load(runtime)
     async with runtime.db.read() as tx:
-        event = await detail(tx, holds, await find(tx, id, source))
-        if event.send_at_local:
-            default = runtime.config.rules.defaults.timezone
-            event.due_at = await _first_local_due(tx, event, event.send_at_local, default)
-        return event
+        return await detail(tx, runtime.config.rules, holds, await find(tx, id, source))
+
+
+async def brief(tx: Transaction, seq: int) -> EventView:
+    if not (row := await tx.row(_BRIEF, seq=seq)):
+        raise NotFound(_GONE)
+    return EventView(**_fields(row))
+
+
+async def detail(tx: Transaction, rules: RuleSet, holds: Holds, seq: int) -> EventDetail:
+    # The status is read first, so that `done` never comes with unfinished counts.
+    if not (row := await tx.row(_ONE, seq=seq)):
+        raise NotFound(_GONE)
+    if row.large:
+        counts = await tallies.counts(tx, seq)
+        if row.paused and (held := counts.pop(Status.QUEUED, 0)):
+            counts[Status.SCHEDULED] = counts.get(Status.SCHEDULED, 0) + held
+    else:
+        counts = await deliveries.counts_of(tx, holds, seq)
+    event = EventDetail(
+        **_fields(row) | {"attachments": row.attachments or []},
+        counts=counts,
+        deliveries=await deliveries.first_of(tx, holds, seq, SHOWN),
+        decisions=[DecisionView(**each._asdict()) for each in await tx.rows(_DECISIONS, seq=seq)],
+    )
+    if local := event.send_at_local:
+        event.due_at = await _first_local_due(tx, event, local, rules.defaults.timezone)
+    return event
 
 
 async def _first_local_due(
@@ -195,36 +172,12 @@ async def _first_local_due(
     return min(pacing.local_due(local, zone(name), event.due_at) for name in names)
 
 
-async def brief(tx: Transaction, seq: int) -> EventView:
-    if not (row := await tx.row(_BRIEF, seq=seq)):
-        raise NotFound(_GONE)
-    return EventView(**_fields(row))
-
-
-async def detail(tx: Transaction, holds: Holds, seq: int) -> EventDetail:
-    # The status is read first, so that `done` never comes with unfinished counts.
-    if not (row := await tx.row(_ONE, seq=seq)):
-        raise NotFound(_GONE)
-    if row.large:
-        counts = await tallies.counts(tx, seq)
-        if row.paused and (held := counts.pop(Status.QUEUED, 0)):
-            counts[Status.SCHEDULED] = counts.get(Status.SCHEDULED, 0) + held
-    else:
-        counts = await deliveries.counts_of(tx, holds, seq)
-    return EventDetail(
-        **_fields(row) | {"attachments": row.attachments or []},
-        counts=counts,
-        deliveries=await deliveries.first_of(tx, holds, seq, SHOWN),
-        decisions=[DecisionView(**each._asdict()) for each in await tx.rows(_DECISIONS, seq=seq)],
-    )
-
-
 async def search(runtime: Runtime, query: EventQuery) -> Page[EventView]:
     """Latest due first."""
     params = {name: value for name in _FILTERS if (value := getattr(query, name)) is not None}
     clauses = [_FILTERS[name] for name in params]
     if query.status:
-        clauses += [_CANDIDATES[query.status], f"{STATUS} = '{query.status}'"]
+        clauses.append(having(query.status))
     if after := query.after(parse_instant, serial):
         clauses.append("(e.due_at, e.seq) < (:due_at, :seq)")
         params |= {"due_at": after[0], "seq": after[1]}
@@ -234,6 +187,18 @@ async def search(runtime: Runtime, query: EventQuery) -> Page[EventView]:
     async with runtime.db.read() as tx:
         rows = await tx.rows(statement, n=query.limit + 1, **params)
     return query.page(rows, lambda r: EventView(**_fields(r)), lambda r: [r.due_at, r.seq])
+
+
+async def sample_for(runtime: Runtime, template: str) -> Event | None:
+    """The latest event, other than a sensitive one, that a rule would send with this template."""
+    rules = runtime.config.rules
+    async with runtime.db.read() as tx:
+        for type, seq in await tx.rows(_LATEST_OF_TYPES):
+            match = rules.match(type)
+            used = (s.template or n for n, r in match.rules.items() for s in r.steps if s.channels)
+            if template in used and not match.sensitive and (row := await tx.row(_SAMPLE, seq=seq)):
+                return Event(**row._asdict())
+    return None
 
 
 def _fields(row: AnyRow) -> dict[str, Any]:

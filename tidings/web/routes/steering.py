@@ -20,8 +20,11 @@ router = api_router("events")
 
 
 class Cancel(Model):
-    id: Id | None = None
-    source: Id | None = Field(default=None, description="For a CloudEvent whose id is not unique.")
+    # A slot's id and a CloudEvent's source can be longer than an `Id`.
+    id: Id | str | None = None
+    source: Id | str | None = Field(
+        default=None, description="For a CloudEvent whose id is not unique."
+    )
     key: Id | None = None
     recipient: Id | None = None
 
@@ -59,7 +62,8 @@ async def cancel(given: Annotated[Cancel, json_body(Cancel)], runtime: Live) -> 
     if given.key is not None:
         await steering.cancel_key(runtime, given.key, given.recipient)
     elif given.id is not None:
-        await steering.cancel_event(runtime, await _seq(runtime, given.id, given.source))
+        seq = await events.seq_of(runtime.db, given.id, given.source)
+        await steering.cancel_event(runtime, seq)
     return Cancelled()
 
 
@@ -75,10 +79,6 @@ async def change_event(
     said = given.model_fields_set
     when = given.send_at or given.delay or timedelta(0) if said - {"paused"} else None
     paused = bool(given.paused) if "paused" in said else None
-    await steering.change(runtime, await _seq(runtime, id, source), when=when, paused=paused)
+    seq = await events.seq_of(runtime.db, id, source)
+    await steering.change(runtime, seq, when=when, paused=paused)
     return await events.get(runtime, id, source)
-
-
-async def _seq(runtime: Live, id: str, source: str | None) -> int:
-    async with runtime.db.read() as tx:
-        return await events.find(tx, id, source)
