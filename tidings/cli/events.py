@@ -1,16 +1,14 @@
 """The `emit` and `explain` commands."""
 
-import sys
 import time
 from os.path import isfile
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from tidings.cli.api import Api, segment
+from tidings.cli.arguments import parse_json, read_json
 from tidings.cli.output import Json, moment, one_line, print_json, say
-from tidings.config.folder import decode
 from tidings.model.errors import FieldError, Invalid
 
 _BATCH = 1000
@@ -43,11 +41,13 @@ def emit(
     options: dict[str, Any] = {"id": id, "key": key, "topic": topic}
     options |= {"send_at": send_at, "delay": delay}
     if to:
-        options["to"] = [_parsed(t, "--to") if t.lstrip().startswith("{") else t for t in to]
+        options["to"] = [parse_json(t, "--to") if t.lstrip().startswith("{") else t for t in to]
     if data is not None:
-        options["data"] = _read(data[1:]) if data.startswith("@") else _parsed(data, "--data")
+        options["data"] = (
+            read_json(data[1:]) if data.startswith("@") else parse_json(data, "--data")
+        )
     given = {name: value for name, value in options.items() if value is not None}
-    document = _read(what) if _is_file(what, addressed=bool(to or topic)) else {"type": what}
+    document = read_json(what) if _is_file(what, addressed=bool(to or topic)) else {"type": what}
     if isinstance(document, dict) and document.keys() == {"events"}:
         document = document["events"]
     with Api() as api:
@@ -95,26 +95,6 @@ def explain(
 def _is_file(what: str, *, addressed: bool) -> bool:
     # With --to, a stray file that is named like the event's type must not be read instead.
     return what == "-" or what.lower().endswith(".json") or (not addressed and isfile(what))
-
-
-def _read(name: str) -> Any:
-    if name == "-" and sys.stdin.isatty():
-        raise Invalid.at("", "give an event type or a JSON file, or pipe an event in")
-    try:
-        raw = sys.stdin.buffer.read() if name == "-" else Path(name).read_bytes()
-    except OSError as error:
-        raise Invalid.at(name, f"cannot read it: {error.strerror}") from None
-    label = "stdin" if name == "-" else name
-    return _parsed(decode(raw, label), label)
-
-
-def _parsed(text: str, label: str) -> Any:
-    from tidings.model import documents
-
-    try:
-        return documents.parse(text.encode(errors="surrogateescape"))
-    except Invalid as error:
-        raise Invalid.at(label, error.errors[0].message) from None
 
 
 def _emit_all(api: Api, events: list[Any]) -> list[Any]:

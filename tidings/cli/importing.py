@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tidings.cli.api import Api, ApiError, credentials
+from tidings.cli.api import Api, ApiError
+from tidings.cli.environment import credentials
 from tidings.cli.output import Json, count, one_line, print_json, say
 from tidings.model.errors import Invalid, TidingsError
 

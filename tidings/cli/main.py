@@ -5,7 +5,10 @@ import sys
 import typer
 
 from tidings.cli import config, dev, events, importing, offline, relay, server, status
+from tidings.cli.dead import dead
+from tidings.cli.keys import keys
 from tidings.cli.output import say
+from tidings.cli.providers import channels, providers
 from tidings.cli.schedules import schedules
 from tidings.model.errors import TidingsError
 
@@ -23,7 +26,7 @@ app = typer.Typer(
 app.command()(dev.dev)
 app.command()(server.serve)
 app.command()(server.migrate)
-app.add_typer(server.keys, name="keys")
+app.add_typer(keys, name="keys")
 app.command()(offline.init)
 app.command()(offline.check)
 app.command()(offline.simulate)
@@ -32,9 +35,9 @@ app.command()(config.apply)
 app.command()(events.emit)
 app.command()(events.explain)
 app.command()(status.status)
-app.add_typer(status.dead, name="dead")
-app.add_typer(status.providers, name="providers")
-app.add_typer(status.channels, name="channels")
+app.add_typer(dead, name="dead")
+app.add_typer(providers, name="providers")
+app.add_typer(channels, name="channels")
 app.command("import")(importing.import_recipients)
 app.command()(relay.relay)
 app.add_typer(schedules, name="schedules")

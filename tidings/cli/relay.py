@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tidings.cli.api import credentials
+from tidings.cli.environment import credentials
 from tidings.cli.output import count, say
 
 if TYPE_CHECKING:

@@ -1,14 +1,13 @@
 """`tidings schedules`: recurring events."""
 
-import json
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from tidings.cli.api import Api, segment
+from tidings.cli.arguments import read_json
 from tidings.cli.output import Json, moment, one_line, print_json, print_table, say
-from tidings.model.errors import Invalid
 
 schedules = typer.Typer(help="List, create, pause and delete recurring events.")
 
@@ -59,7 +58,7 @@ def put(
     given = {"timezone": timezone, "missed": missed, "overlap": overlap}
     given |= {"cron": cron, "starts_at": starts_at, "ends_at": ends_at}
     body = {name: value for name, value in given.items() if value is not None}
-    _print(_call("PUT", id, body | {"event": _read(event)}), as_json)
+    _print(_call("PUT", id, body | {"event": read_json(str(event))}), as_json)
 
 
 @schedules.command()
@@ -84,16 +83,6 @@ def delete(id: ScheduleId) -> None:
 def _call(method: str, id: str, body: object = None) -> Any:
     with Api() as api:
         return api.call(method, f"/v1/schedules/{segment(id)}", body)
-
-
-def _read(path: Path) -> Any:
-    try:
-        # Given bytes, it also reads what editors save with a BOM or as UTF-16.
-        return json.loads(path.read_bytes())
-    except OSError as error:
-        raise Invalid.at(str(path), error.strerror or "this file cannot be read") from None
-    except (ValueError, RecursionError) as error:
-        raise Invalid.at(str(path), f"this is not valid JSON: {error}") from None
 
 
 def _next(schedule: dict[str, Any]) -> str:

@@ -2,64 +2,19 @@
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
-from typing import Any, TypedDict, Unpack
+from typing import Any, Unpack
 
 from tidings.client import answers
+from tidings.client.arguments import (
+    DeliveryFilters,
+    Document,
+    EventFilters,
+    PreferenceFields,
+    ProfileFields,
+    ScheduleFields,
+)
 from tidings.client.calls import Call, body, listing, nothing, operation, query, segment
 from tidings.model.emitting import AnyId, EventFields, event_document, given, identified
-
-Document = Mapping[str, Any]
-
-
-class EventFilters(TypedDict, total=False):
-    recipient: AnyId
-    type: str
-    key: AnyId
-    status: str
-    since: datetime
-    until: datetime
-
-
-class DeliveryFilters(TypedDict, total=False):
-    event_id: AnyId
-    recipient: AnyId
-    address: str
-    rule: str
-    category: str
-    channel: str
-    status: str
-    reason: str
-    since: datetime
-    until: datetime
-
-
-class ProfileFields(TypedDict, total=False):
-    name: str | None
-    email: str | None
-    phone: str | None
-    timezone: str | None
-    locale: str | None
-    webhook: Document | None
-    chat: Mapping[str, str | None] | None
-    devices: Iterable[Document] | None
-    attributes: Document | None
-
-
-class PreferenceFields(TypedDict, total=False):
-    channels: Mapping[str, bool | None] | None
-    categories: Mapping[str, bool | Mapping[str, bool | None] | None] | None
-    quiet_hours: Document | Iterable[Document] | None
-    paused_until: datetime | None
-    options: Document | None
-
-
-class ScheduleFields(TypedDict, total=False):
-    timezone: str
-    missed: str
-    overlap: str
-    starts_at: datetime | None
-    ends_at: datetime | None
-    paused: bool
 
 
 def _results(answer: Any) -> list[answers.Result]:

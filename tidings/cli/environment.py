@@ -1,0 +1,42 @@
+"""Where commands find the API and the database: in variables, or else a `tidings dev` nearby."""
+
+import os
+import shlex
+from contextlib import suppress
+from pathlib import Path
+
+from tidings.model import addresses
+from tidings.model.errors import Invalid
+from tidings.model.settings import Settings
+
+_DEV_ENV = Path(".tidings/env")
+
+
+def _dev_environment() -> dict[str, str]:
+    """The variables of a `tidings dev` that runs in this folder, if there is one."""
+    with suppress(OSError, ValueError):
+        pairs = (word.partition("=") for word in shlex.split(_DEV_ENV.read_text()))
+        return {name: value for name, _, value in pairs}
+    return {}
+
+
+def credentials() -> tuple[str, str]:
+    url, key = (os.environ.get(f"TIDINGS_{name}", "").strip() for name in ("URL", "API_KEY"))
+    dev = {} if url and key else _dev_environment()
+    # The development key goes to the development server only, and no other key goes there.
+    if not key and url.rstrip("/") in ("", dev.get("TIDINGS_URL")):
+        url, key = dev.get("TIDINGS_URL", ""), dev.get("TIDINGS_API_KEY", "")
+    url = url or dev.get("TIDINGS_URL", "")
+    if not url:
+        raise Invalid.at("TIDINGS_URL", "set it to the API's URL, or run `tidings dev` here")
+    if not (key and key.isascii() and key.isprintable()):
+        raise Invalid.at("TIDINGS_API_KEY", "set it to a key from `tidings keys create`")
+    try:
+        return addresses.parse_url(url), key
+    except ValueError:
+        raise Invalid.at("TIDINGS_URL", "write a full URL, such as http://localhost:8000") from None
+
+
+def database_settings() -> Settings:
+    given = os.environ.get("TIDINGS_DATABASE_URL", "").strip()
+    return Settings.from_env(os.environ if given else _dev_environment())
