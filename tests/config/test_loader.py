@@ -9,10 +9,13 @@ from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
 from tidings.config import schema
+from tidings.config.changes import Change, changes
 from tidings.config.errors import ConfigInvalid
 from tidings.config.folder import is_config, read_folder
-from tidings.config.loader import Config, changes, load, redact
+from tidings.config.loader import load
 from tidings.config.parsing import parse
+from tidings.config.secrets import redact
+from tidings.config.spec import Config
 from tidings.model.delivery import Channel, Priority, Status
 
 ROOT = Path(__file__).parents[2]
@@ -211,11 +214,11 @@ def test_changes_name_entries_and_keys_but_no_values():
         "more.yaml": "categories: {news: }",
         "templates/parcel.html": "<p>new</p>",
     }
-    assert list(map(str, changes(load(FULL), load(edited)))) == [
-        "removed defaults.retention",
-        "added categories.news",
-        "changed providers.relay (url)",
-        "changed file templates/parcel.html",
+    assert changes(load(FULL), load(edited)) == [
+        Change("defaults", "retention", "removed"),
+        Change("categories", "news", "added"),
+        Change("providers", "relay", "changed", ("url",)),
+        Change("files", "templates/parcel.html", "changed"),
     ]
     as_json = {"t.json": json.dumps(plain(FULL["tidings.yaml"]))}
     moved = {name: text for name, text in FULL.items() if not is_config(name)} | as_json

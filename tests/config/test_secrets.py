@@ -1,8 +1,9 @@
 import pytest
 
 from tidings.config.errors import ConfigInvalid
-from tidings.config.loader import load, redact
+from tidings.config.loader import load
 from tidings.config.parsing import parse
+from tidings.config.secrets import redact
 from tidings.model.errors import TidingsError
 
 CONFIG = load(

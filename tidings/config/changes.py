@@ -16,11 +16,6 @@ class Change:
     # The keys that differ, for a changed entry.
     keys: tuple[str, ...] = ()
 
-    def __str__(self) -> str:
-        keys = f" ({', '.join(self.keys)})" if self.keys else ""
-        what = f"file {self.name}" if self.section == "files" else f"{self.section}.{self.name}"
-        return f"{self.kind} {what}{keys}"
-
 
 def changes(old: Config, new: Config) -> list[Change]:
     found = []

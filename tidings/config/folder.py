@@ -98,9 +98,13 @@ def decode(raw: bytes, name: str) -> str:
         raise ConfigInvalid.at(name, line, "this is not UTF-8 text; save it as UTF-8") from None
 
 
+def marked_encoding(raw: bytes) -> str | None:
+    """UTF-16 or UTF-32, if the text starts with the byte order mark of one."""
+    return next((encoding for mark, encoding in _MARKS if raw.startswith(mark)), None)
+
+
 def _encoding(raw: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if raw.startswith(mark):
-            return encoding
+    if marked := marked_encoding(raw):
+        return marked
     # Without a mark, the first character is ASCII, and its zero byte gives the order.
     return {0: "utf-16-be", 1: "utf-16-le"}.get(raw.find(b"\x00", 0, 2), "utf-8")

@@ -6,12 +6,11 @@ from typing import TypeVar
 from pydantic import BaseModel
 
 from tidings.config import advice, references
-from tidings.config.changes import Change, changes
 from tidings.config.errors import ConfigInvalid, Problem, in_order
 from tidings.config.folder import MAX_FILE_BYTES, is_config, tidy
 from tidings.config.nodes import Spot
 from tidings.config.reading import NOT_A_MAPPING, read
-from tidings.config.secrets import MASK, redact
+from tidings.config.secrets import MASK
 from tidings.config.sections import SECTIONS, SETTINGS, Sections
 from tidings.config.spec import (
     OUTCOMES,
@@ -31,8 +30,6 @@ from tidings.rules.spec import Category, ChannelSpec, Defaults
 from tidings.rules.steps import Rule
 from tidings.templates.library import Templates
 from tidings.templates.spec import TemplateSpec
-
-__all__ = ["CallbackEntry", "Change", "Config", "ProviderEntry", "changes", "load", "redact"]
 
 M = TypeVar("M", bound=BaseModel)
 

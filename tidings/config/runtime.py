@@ -6,7 +6,8 @@ from contextlib import asynccontextmanager, suppress
 
 from tidings.config import versions
 from tidings.config.errors import ConfigInvalid
-from tidings.config.loader import Config, load
+from tidings.config.loader import load
+from tidings.config.spec import Config
 from tidings.db import migrate
 from tidings.db.database import Database
 from tidings.model.keyring import Keyring
@@ -70,9 +71,9 @@ class Runtime:
 
 
 @asynccontextmanager
-async def open_runtime(settings: Settings, *, pool_size: int = 10) -> AsyncIterator[Runtime]:
+async def open_runtime(settings: Settings) -> AsyncIterator[Runtime]:
     """Raises a one-line `TidingsError` if the database, its schema or the secret key is wrong."""
-    db, loops = Database(settings.database_url, lease=settings.lease, pool_size=pool_size), Loops()
+    db, loops = Database(settings.database_url, lease=settings.lease), Loops()
     try:
         await migrate.check(db)
         runtime = Runtime(

@@ -7,7 +7,6 @@ import signal
 import socket
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from pathlib import Path
 from typing import ClassVar, Self, TextIO
 
@@ -161,9 +160,9 @@ def answers(port: int, greeting: bytes = b"") -> bool:
         return False
 
 
-def kept_secret(file: Path, make: Callable[[], str] = secrets.token_hex) -> str:
+def kept_secret(file: Path) -> str:
     if not file.exists():
-        write_private(file, make())
+        write_private(file, secrets.token_hex())
     return file.read_text()
 
 

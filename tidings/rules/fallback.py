@@ -25,9 +25,9 @@ def first_of(
     """Deliveries on the first usable channel, after a skipped one for each that was not."""
     deliveries: list[Delivery] = []
     for place, channel in enumerate(channels, start=1):
-        attempt = copy_of(draft, channel)
-        attempt.channel = channel
-        made = fan_out(attempt, scene, now)
+        candidate = copy_of(draft, channel)
+        candidate.channel = channel
+        made = fan_out(candidate, scene, now)
         deliveries += made
         if not all(map(_let_down, made)):
             for delivery in made:

@@ -6,6 +6,7 @@ import re
 from collections import deque
 from collections.abc import Iterator, Sequence
 
+from tidings.config.folder import marked_encoding
 from tidings.model.errors import Invalid
 
 Line = tuple[int, str]
@@ -14,12 +15,6 @@ Line = tuple[int, str]
 LONGEST = 2**20
 # Bytes that the encoding has no letter for.
 UNREADABLE = re.compile("[\udc80-\udcff\ufffd]")
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _NOT_TEXT = {
     b"PK\x03\x04": "this is a workbook or a zip file; save the sheet as CSV",
     b"\xd0\xcf\x11\xe0": "this is an Excel workbook; save the sheet as CSV",
@@ -81,9 +76,8 @@ class Lines:
 
 
 def _encoding_of(start: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if start.startswith(mark):
-            return encoding
+    if marked := marked_encoding(start):
+        return marked
     if start.count(0) > len(start) // 4:
         return "utf-16-le" if start[1::2].count(0) > start[::2].count(0) else "utf-16-be"
     return "utf-8"
