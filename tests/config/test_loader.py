@@ -7,15 +7,18 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
+from pydantic import BaseModel, model_validator
 
 from tidings.config import schema
 from tidings.config.changes import Change, changes
 from tidings.config.errors import ConfigInvalid
 from tidings.config.folder import is_config, read_folder
 from tidings.config.loader import load
+from tidings.config.nodes import Spot
 from tidings.config.parsing import parse
 from tidings.config.secrets import redact
 from tidings.config.spec import Config
+from tidings.config.variables import faults_between_keys
 from tidings.model.delivery import Channel, Priority, Status
 
 ROOT = Path(__file__).parents[2]
@@ -205,6 +208,39 @@ def test_an_unreadable_file_does_not_make_its_names_look_undefined():
 def test_what_is_probably_not_meant_is_a_warning(text, expected):
     [warning] = load({"c.yaml": text}).warnings
     assert expected in warning.message
+
+
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [
+        ("type: twilio, account_sid: '${A}', auth_token: '${B}'", ["give from"]),
+        ("type: twilio, account_sid: '${A}', auth_token: '${B}', from: '${C}'", []),
+        ("type: slack, url: '${A}', token: '${B}'", ["not both"]),
+        ("type: slack, url: '${A}', token: ", []),
+        ("type: ses, region: '${A}', from: a@example.com, access_key_id: '${B}'", ["or neither"]),
+        ("type: apprise, url: '${A}', schemes: '${B}'", ["either url"]),
+    ],
+)
+def test_keys_that_hold_variables_are_still_checked_against_each_other(keys, expected):
+    warnings = load({"c.yaml": f"providers: {{p: {{{keys}}}}}"}).warnings
+    faults = [each.message for each in warnings if "can never send" in each.message]
+    assert all(words in fault for words, fault in zip(expected, faults, strict=True))
+
+
+@pytest.mark.parametrize(
+    "rule", [lambda v: v == "eu", lambda v: v.startswith("eu"), lambda v: "eu" in f"{v}"]
+)
+def test_a_rule_that_needs_a_variables_value_is_left_for_later(rule):
+    class Spec(BaseModel):
+        region: str
+
+        @model_validator(mode="after")
+        def _european(self):
+            if not rule(self.region):
+                raise ValueError("use eu")
+            return self
+
+    assert faults_between_keys(Spec, Spot(parse("c.yaml", "region: ${R}", [])[0])) == []
 
 
 def test_changes_name_entries_and_keys_but_no_values():

@@ -1,12 +1,14 @@
 """Warnings: what is allowed in a config, and probably not meant."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from tidings.config import references
 from tidings.config.errors import Problem
 from tidings.config.nodes import Spot
 from tidings.config.secrets import exposed
 from tidings.config.sections import Sections
+from tidings.config.spec import ProviderEntry
+from tidings.config.variables import faults_between_keys
 from tidings.model.delivery import Channel
 from tidings.rules.routing import providers_for
 from tidings.rules.ruleset import RuleSet
@@ -15,8 +17,15 @@ from tidings.templates.errors import TemplateError
 from tidings.templates.expression import Expression
 
 
-def warnings(sections: Sections, rules: RuleSet) -> Iterator[Problem]:
+def warnings(
+    sections: Sections, rules: RuleSet, providers: Mapping[str, ProviderEntry]
+) -> Iterator[Problem]:
     yield from _unused(sections)
+    for name, provider in providers.items():
+        spot = sections["providers"][name]
+        # Not an error: a stored version may have such an entry, and must still load.
+        for fault in faults_between_keys(provider.adapter.spec_type, spot):
+            yield spot.problem(f"this provider can never send: {fault}")
     for name, rule in rules.rules.items():
         yield from _rule(rules, rule, sections["rules"][name])
     for section in ("providers", "callbacks"):

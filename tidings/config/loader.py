@@ -20,7 +20,7 @@ from tidings.config.spec import (
     InboxSpec,
     ProviderEntry,
 )
-from tidings.config.variables import VARIABLE
+from tidings.config.variables import VARIABLE, holds_variable
 from tidings.model.delivery import Channel, Status
 from tidings.model.documents import storable
 from tidings.model.fields import path_of
@@ -93,7 +93,7 @@ def load(files: Mapping[str, str], version: int = 0) -> Config:
         providers=providers,
         callbacks=callbacks,
         inbox=inbox,
-        warnings=tuple(in_order(advice.warnings(sections, ruleset))),
+        warnings=tuple(in_order(advice.warnings(sections, ruleset, providers))),
         written={section: _written(sections, section) for section in SECTIONS}
         | {"files": template_files},
     )
@@ -134,7 +134,7 @@ def _provider(spot: Spot, problems: list[Problem]) -> ProviderEntry | None:
 def _callback(name: str, spot: Spot, problems: list[Problem]) -> CallbackEntry | None:
     known = len(problems)
     _check_unresolved(CallbackSpec, spot, problems)
-    if _holds_variable(statuses := spot.get("statuses")):
+    if holds_variable(statuses := spot.get("statuses")):
         problems.append(statuses.problem("write the statuses out; they cannot be a variable"))
     if len(problems) > known:
         return None
@@ -143,7 +143,7 @@ def _callback(name: str, spot: Spot, problems: list[Problem]) -> CallbackEntry |
 
 
 def _check_unresolved(model: type[BaseModel], entry: Spot, problems: list[Problem]) -> None:
-    read(model, entry, problems, excused=_holds_variable)
+    read(model, entry, problems, excused=holds_variable)
     for spot in entry.entries().values():
         for node in spot.node.scalars():
             if "${" in VARIABLE.sub("", node.typed):
@@ -152,10 +152,6 @@ def _check_unresolved(model: type[BaseModel], entry: Spot, problems: list[Proble
             elif MASK in node.typed:
                 message = 'this is a masked secret; write the secret again, or "${NAME}"'
                 problems.append(spot.problem(message))
-
-
-def _holds_variable(spot: Spot) -> bool:
-    return any(isinstance(n.value, str) and "${" in n.value for n in spot.node.scalars())
 
 
 def _template_problems(templates: Templates, sections: Sections) -> Iterator[Problem]:

@@ -1,12 +1,13 @@
 """`${NAME}`, read from a server's environment only at the moment of use."""
 
 import re
-from collections.abc import Mapping
-from typing import Any, TypeVar
+from collections.abc import Callable, Mapping
+from functools import cache
+from typing import Any, NoReturn, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ValidationError, create_model, field_validator
 
-from tidings.config.nodes import Path
+from tidings.config.nodes import Path, Spot
 from tidings.config.reading import explain
 from tidings.model.errors import FieldError, Invalid
 from tidings.model.fields import path_of
@@ -60,3 +61,40 @@ def _hide(message: str, used: Mapping[str, str]) -> str:
         lambda found: "'…'" if any(found[1] in value for value in used.values()) else found[0],
         message,
     )
+
+
+def holds_variable(spot: Spot) -> bool:
+    return any(isinstance(n.value, str) and "${" in n.value for n in spot.node.scalars())
+
+
+def faults_between_keys(model: type[BaseModel], entry: Spot) -> list[str]:
+    """What is wrong with the keys taken together, whatever their variables turn out to hold."""
+    unread = {key: _Unread() for key, spot in entry.entries().items() if holds_variable(spot)}
+    if not unread:
+        return []
+    try:
+        _passing_unread(model).model_validate(entry.node.plain(nulls=False) | unread)
+    except ValidationError as refusal:
+        return [explain(error, model) for error in refusal.errors() if not error["loc"]]
+    except Exception:
+        # The rule needs a variable's value, so only `resolve` can tell.
+        return []
+    return []
+
+
+class _Unread:
+    """A value that holds a variable. A rule can see that it is given, and no more."""
+
+    def _refuse(self, *_: object) -> NoReturn:
+        raise TypeError("this value is not known yet")
+
+    __eq__ = __hash__ = __str__ = _refuse
+
+
+@cache
+def _passing_unread(model: type[BaseModel]) -> type[BaseModel]:
+    def let_pass(value: object, check: Callable[[object], object]) -> object:
+        return value if isinstance(value, _Unread) else check(value)
+
+    validators: dict[str, Any] = {"_let_pass": field_validator("*", mode="wrap")(let_pass)}
+    return create_model(model.__name__, __base__=model, __validators__=validators)
