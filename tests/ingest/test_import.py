@@ -51,6 +51,13 @@ async def test_a_spreadsheet_is_imported_as_its_dry_run_said(api, command, tmp_p
     assert unaddressed["rejected_reason"].startswith("email: ")
 
 
+async def test_a_dry_run_finds_the_region_in_any_document_of_a_file(api, command, tmp_path):
+    await api.runtime.apply({"c.yaml": "rules:\n---\ndefaults: {region: de}\n"})
+    (tmp_path / "people.csv").write_text("id,phone\n1,030 901820\n")
+    output, code = await imported(command, api, "people.csv", "--dry-run")
+    assert code == 0, output
+
+
 async def test_an_import_undoes_no_opt_out_and_erases_nothing(api, command, tmp_path):
     await api.call("PUT", "/v1/recipients/ada", {"name": "Ada"})
     opted_out = {"channels": {"sms": False}, "categories": {"news": False}}

@@ -3,7 +3,7 @@
 import io
 import os
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tidings.cli.api import Api, ApiError
+from tidings.cli.api import Api
 from tidings.cli.environment import credentials
 from tidings.cli.output import Json, count, one_line, print_json, say
 from tidings.model.errors import Invalid, TidingsError
@@ -97,23 +97,13 @@ def _opened(file: Path) -> io.BufferedReader:
 
 def _region(api: Api) -> str:
     """Where the server reads phone numbers that have no country code."""
-    from ruamel.yaml import YAML
-    from ruamel.yaml.error import YAMLError
+    from tidings.config.folder import is_config, tidy
+    from tidings.config.sections import Sections
 
-    from tidings.config.folder import is_config
-
-    try:
-        files = api.call("GET", "/v1/config")["files"]
-    except ApiError as error:
-        if error.status != 404:
-            raise
-        files = {}
-    # The answer masks secrets, so these files would not load as a config.
-    for name, text in files.items():
-        if is_config(name) and "region" in text:
-            with suppress(YAMLError, KeyError, TypeError):
-                return str(YAML(typ="safe", pure=True).load(text)["defaults"]["region"]).upper()
-    return "US"
+    files = api.call("GET", "/v1/config")["files"]
+    # The answer masks secrets, so these files would not load as a whole config.
+    sections = Sections({name: tidy(text) for name, text in files.items() if is_config(name)}, [])
+    return (sections.settings("defaults").get("region").text or "US").upper()
 
 
 @contextmanager
