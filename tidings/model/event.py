@@ -5,7 +5,7 @@ from base64 import b64decode, b64encode
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import datetime, time
+from datetime import datetime, time, timedelta
 from typing import Annotated, Any, Self
 
 from pydantic import (
@@ -41,6 +41,8 @@ def parse_local(text: str) -> datetime | time:
             day = datetime.fromisoformat(dated[1])
             if not 1900 <= day.year <= 9000:
                 raise ValueError
+            if dated[2].lstrip().startswith("24"):
+                day += timedelta(days=1)
             return datetime.combine(day, times.parse_wall_time(dated[2]))
         return times.parse_wall_time(text)
     except ValueError:

@@ -1,5 +1,6 @@
 """Starting runs, and taking them through their steps until they end or must wait."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -19,6 +20,8 @@ from tidings.rules.scene import Scene
 from tidings.rules.steps import DigestSpec, Rule, Step, Wait, thaw
 from tidings.templates.errors import TemplateError
 from tidings.templates.expression import Expression
+
+_FRACTION = re.compile(r"(?<=:\d\d:\d\d)\.\d+$")
 
 
 @dataclass(frozen=True, slots=True)
@@ -164,6 +167,7 @@ def _moment(expression: Expression, scene: Scene) -> datetime:
     if isinstance(value, str):
         with suppress(ValueError, OverflowError):
             dated = f"{date.fromisoformat(value)}T00:00" if len(value) == 10 else value
+            dated = _FRACTION.sub("", dated)
             if not isinstance(wall := parse_local(dated), time):
                 return times.instants_of(wall, tz)[0].astimezone(UTC)
     found = "is missing" if value is None else "is not a time"

@@ -182,9 +182,13 @@ recipients:
 timeline:
   - emit: {type: remind-anyway, to: ada, data: {at: "2027-01-10T09:00"}}
   - emit: {type: remind-anyway, to: ada, data: {at: 2027-01-20}}
+  - emit: {type: remind-anyway, to: ada, data: {at: "2027-02-10T09:00:00.000"}}
+  - emit: {type: remind-anyway, to: ada, data: {at: "2027-02-20T24:00"}}
 expect:
   - {at: 2027-01-09T00:00:00Z}
   - {at: 2027-01-18T15:00:00Z}
+  - {at: 2027-02-09T00:00:00Z}
+  - {at: 2027-02-19T15:00:00Z}
 ---
 name: A time that is missing, unreadable or too far ahead is a decision
 timeline:
