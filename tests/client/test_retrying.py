@@ -1,6 +1,7 @@
 """The client against a server that misbehaves on cue."""
 
 import json
+import pickle
 import subprocess
 import sys
 import threading
@@ -163,6 +164,12 @@ def test_python_values_become_json(value, sent):
 def test_a_value_with_no_json_form_is_named(value):
     with pytest.raises(client.Invalid, match=r"^data\.lines\[1\]: "):
         Client().emit("ping", to="ada", data={"lines": [1, value]})
+
+
+def test_a_refusal_survives_pickling():
+    error = client.TooLarge([client.FieldError("data", "too much")])
+    copy = pickle.loads(pickle.dumps(error))
+    assert (type(copy), str(copy), copy.errors) == (client.TooLarge, "data: too much", error.errors)
 
 
 def test_importing_the_client_loads_no_server_code():

@@ -24,6 +24,10 @@ class Invalid(TidingsError):
         self.errors = list(errors)
         super().__init__("; ".join(map(str, self.errors)))
 
+    def __reduce__(self) -> tuple[object, ...]:
+        # The default would rebuild it from its text, and task queues pickle exceptions.
+        return type(self), (self.errors,), self.__dict__
+
     @classmethod
     def at(cls, field: str, message: str) -> "Invalid":
         return cls([FieldError(field, message)])
