@@ -6,12 +6,11 @@ from typing import TypeVar
 from pydantic import BaseModel
 
 from tidings.config import advice, references
-from tidings.config.changes import Change, changes
 from tidings.config.errors import ConfigInvalid, Problem, in_order
 from tidings.config.folder import MAX_FILE_BYTES, is_config, tidy
 from tidings.config.nodes import Spot
 from tidings.config.reading import NOT_A_MAPPING, read
-from tidings.config.secrets import MASK, redact
+from tidings.config.secrets import MASK
 from tidings.config.sections import SECTIONS, SETTINGS, Sections
 from tidings.config.spec import (
     OUTCOMES,
@@ -21,7 +20,7 @@ from tidings.config.spec import (
     InboxSpec,
     ProviderEntry,
 )
-from tidings.config.variables import VARIABLE
+from tidings.config.variables import VARIABLE, holds_variable
 from tidings.model.delivery import Channel, Status
 from tidings.model.documents import storable
 from tidings.model.fields import path_of
@@ -31,8 +30,6 @@ from tidings.rules.spec import Category, ChannelSpec, Defaults
 from tidings.rules.steps import Rule
 from tidings.templates.library import Templates
 from tidings.templates.spec import TemplateSpec
-
-__all__ = ["CallbackEntry", "Change", "Config", "ProviderEntry", "changes", "load", "redact"]
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -96,7 +93,7 @@ def load(files: Mapping[str, str], version: int = 0) -> Config:
         providers=providers,
         callbacks=callbacks,
         inbox=inbox,
-        warnings=tuple(in_order(advice.warnings(sections, ruleset))),
+        warnings=tuple(in_order(advice.warnings(sections, ruleset, providers))),
         written={section: _written(sections, section) for section in SECTIONS}
         | {"files": template_files},
     )
@@ -137,7 +134,7 @@ def _provider(spot: Spot, problems: list[Problem]) -> ProviderEntry | None:
 def _callback(name: str, spot: Spot, problems: list[Problem]) -> CallbackEntry | None:
     known = len(problems)
     _check_unresolved(CallbackSpec, spot, problems)
-    if _holds_variable(statuses := spot.get("statuses")):
+    if holds_variable(statuses := spot.get("statuses")):
         problems.append(statuses.problem("write the statuses out; they cannot be a variable"))
     if len(problems) > known:
         return None
@@ -146,7 +143,7 @@ def _callback(name: str, spot: Spot, problems: list[Problem]) -> CallbackEntry |
 
 
 def _check_unresolved(model: type[BaseModel], entry: Spot, problems: list[Problem]) -> None:
-    read(model, entry, problems, excused=_holds_variable)
+    read(model, entry, problems, excused=holds_variable)
     for spot in entry.entries().values():
         for node in spot.node.scalars():
             if "${" in VARIABLE.sub("", node.typed):
@@ -155,10 +152,6 @@ def _check_unresolved(model: type[BaseModel], entry: Spot, problems: list[Proble
             elif MASK in node.typed:
                 message = 'this is a masked secret; write the secret again, or "${NAME}"'
                 problems.append(spot.problem(message))
-
-
-def _holds_variable(spot: Spot) -> bool:
-    return any(isinstance(n.value, str) and "${" in n.value for n in spot.node.scalars())
 
 
 def _template_problems(templates: Templates, sections: Sections) -> Iterator[Problem]:
