@@ -129,3 +129,17 @@ def test_a_bounce_from_before_a_replay_is_ignored(second, id, hours, status):
     bounce = Receipt(kind=ReceiptKind.SOFT_BOUNCE, provider_id=id, at=NOW + timedelta(hours=hours))
     settling.apply_receipt(delivery, "mail", bounce, later + timedelta(hours=2))
     assert delivery.status == status
+
+
+@pytest.mark.parametrize(
+    ("news", "status"),
+    [
+        ((Accepted("p1"), ReceiptKind.SENT, ReceiptKind.SOFT_BOUNCE), "scheduled"),
+        ((Unknown("?"),), "sent"),
+    ],
+)
+def test_an_old_receipt_stops_a_replay_only_if_its_attempt_did_not_bounce(news, status):
+    delivery, later = after(*news, channel=Channel.SMS), NOW + timedelta(hours=1)
+    settling.replay(delivery, later)
+    settling.apply_receipt(delivery, "mail", Receipt(kind=ReceiptKind.SENT, at=NOW), later)
+    assert delivery.status == status

@@ -139,3 +139,9 @@ def test_tracking_shortens_each_web_link_once_and_spares_ours(render):
         *("https://s.example/2", "mailto:b@e.com", "https://s.example/1"),
         *LINKS.values(),
     ]
+
+
+def test_a_link_with_a_token_inside_is_not_shortened(render):
+    url = "https://e.com/bye?next=https%3A%2F%2Ft.example%2Fpreferences%2F" + "a" * 30
+    spec = {"body": "Bye", "url": url, "track_links": True}
+    assert render(spec, "email", context=LINKS, shorten=lambda _: "https://s.example").url == url

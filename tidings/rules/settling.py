@@ -169,7 +169,9 @@ def apply_receipt(delivery: Delivery, provider: str, receipt: Receipt, now: date
     facts: dict[str, object] = {"provider": provider, "receipt": kind}
     repeated = any(entry.get("receipt") == kind for entry in delivery.history)
     lines = len(delivery.history)
-    if kind in _FAILURES and _precedes_replay(delivery, receipt):
+    # A bounce outranks the rest of its attempt's receipts. An attempt in doubt may yet prove sent.
+    failed = kind in _FAILURES or any(e.get("receipt") in _FAILURES for e in delivery.history)
+    if failed and _precedes_replay(delivery, receipt):
         return
     delivery.provider_id = delivery.provider_id or receipt.provider_id
     if reason := _FAILURES.get(kind):

@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable
 from urllib.parse import quote
 
+from tidings.model.links import without_tokens
+
 # Browsers skip control characters and spaces when they read a scheme.
 _IGNORED = re.compile(r"[\x00-\x20]+")
 _SCRIPT = ("javascript:", "vbscript:", "data:")
@@ -37,7 +39,8 @@ def tracker(shorten: Shorten, *spared: str | None) -> Shorten:
         if not url.lower().startswith(_WEB) or url.startswith(own):
             return url
         if url not in done:
-            done[url] = shorten(url)
+            # A short link is shown to readers from whom a token inside the URL is hidden.
+            done[url] = shorten(url) if without_tokens(url) == url else url
         return done[url]
 
     return track
