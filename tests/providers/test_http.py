@@ -143,3 +143,63 @@ def test_json_of_the_wrong_shape_reads_as_nothing():
     assert [dig(value, "a", 0) for value in (None, [], {"a": "text"}, {"a": [7]})] == [None] * 3 + [
         7
     ]
+
+
+async def test_interim_answers_are_skipped():
+    early = b"HTTP/1.1 100 Continue\r\n\r\nHTTP/1.1 103 Early Hints\r\nlink: </a>\r\n\r\n"
+    async with serving(early + answer(b"done")) as (provider, _, _):
+        reply = await provider.call("POST", "/", json={})
+    assert (reply.status, reply.body) == (200, b"done")
+
+
+async def test_a_request_has_its_host_length_and_the_urls_credentials():
+    async with serving(answer(headers=b"connection: close\r\n")) as (provider, requests, _):
+        url = provider.base_url.replace("//", "//ada:p%40ss@")
+        await provider.call("POST", f"{url}/a b?c=é#d", content=b"12345")
+        await provider.call("POST", "/")
+    first, second = (each.decode().split("\r\n") for each in requests)
+    assert first[0] == "POST /a%20b?c=%C3%A9 HTTP/1.1"
+    host = provider.base_url.removeprefix("http://")
+    assert {f"host: {host}", "content-length: 5", "authorization: Basic YWRhOnBAc3M="} < set(first)
+    assert "content-length: 0" in second
+    assert not any(line.startswith("authorization") for line in second)
+
+
+@pytest.mark.parametrize("header", [{"x": "a\r\ny: b"}, {"x\ny": "b"}, {"x": "a\x00"}])
+async def test_a_header_cannot_add_another(header):
+    async with serving(answer()) as (provider, requests, _):
+        request = httpx.Request("GET", provider.base_url, headers=header)
+        outcome = await provider._pool.exchange(request, provider.deadline())
+    assert isinstance(outcome, Unavailable)
+    assert not requests
+
+
+@pytest.mark.parametrize(
+    ("reply", "size", "connections"),
+    [
+        (answer(b"whole"), 10, 1),
+        (answer(b"whole", b"connection: close\r\n"), 10, 2),
+        (answer(b"x" * (3 * MAX_REPLY)), 10, 2),
+        # Answered while most of the body is still to be sent.
+        (answer(b"early"), 32 << 20, 2),
+    ],
+    ids=["clean", "closing", "too long", "early"],
+)
+async def test_a_connection_is_reused_only_after_a_whole_exchange(reply, size, connections):
+    writers = []
+
+    async def serve(reader, writer):
+        writers.append(writer)
+        with suppress(ConnectionError, asyncio.IncompleteReadError, asyncio.LimitOverrunError):
+            while await reader.readuntil(b"\r\n\r\n"):
+                writer.write(reply)
+
+    async with await asyncio.start_server(serve, "127.0.0.1", 0) as server:
+        url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        provider = Plain("plain", HttpSpec(type="plain", base_url=url))
+        replies = [await provider.call("POST", "/", content=b"x" * size) for _ in range(2)]
+        await provider.close()
+        for writer in writers:
+            writer.transport.abort()
+    assert [each.status for each in replies] == [200, 200]
+    assert len(writers) == connections

@@ -6,19 +6,18 @@ import socket
 import ssl
 from collections.abc import Sequence
 from contextvars import ContextVar
-from dataclasses import dataclass
 from functools import cache
 from typing import Any, cast
 
 import aiohttp
 import httpx
-import yarl
-from aiohttp.connector import Connection
+from aiohttp.http import HttpProcessingError
 
 from tidings.model.outcomes import Refused, Unavailable, Unknown
 from tidings.providers.details import clean
 from tidings.providers.guard import Network, is_allowed
-from tidings.providers.replies import MAX_REPLY, Reply
+from tidings.providers.http1 import Http1
+from tidings.providers.replies import MAX_REPLY, Progress, Reply
 
 Failure = Refused | Unavailable | Unknown
 
@@ -26,32 +25,19 @@ Failure = Refused | Unavailable | Unknown
 # ends in doubt, so we let go first.
 _IDLE_SECONDS = 4.0
 _IDLE_SECONDS_HTTP2 = 60.0
-_ERRORS = (TimeoutError, OSError, httpx.HTTPError, aiohttp.ClientError, ValueError)
+_ERRORS = (
+    TimeoutError,
+    OSError,
+    httpx.HTTPError,
+    aiohttp.ClientError,
+    HttpProcessingError,
+    aiohttp.EofStream,
+    ValueError,
+)
 
 
-@dataclass(slots=True)
-class _Progress:
-    left: bool = False
-    # Whether the guard let any of the host's addresses pass, and whether it stopped any.
-    passed: bool = False
-    stopped: bool = False
-    # As much of the reply as has come.
-    status: int | None = None
-    headers: Sequence[tuple[bytes, bytes]] = ()
-    body: bytes = b""
-
-    async def trace(self, event: str, _: object) -> None:
-        self.left = self.left or event.endswith("send_request_headers.started")
-
-
-_progress: ContextVar[_Progress] = ContextVar("progress")
-
-
-class _Connector(aiohttp.TCPConnector):
-    async def connect(self, *args: Any, **kwargs: Any) -> Connection:
-        connection = await super().connect(*args, **kwargs)
-        _progress.get().left = True
-        return connection
+# The exchange that is connecting, for the guard to report to.
+_progress: ContextVar[Progress] = ContextVar("progress")
 
 
 def tls_context() -> ssl.SSLContext:
@@ -78,14 +64,14 @@ class HttpPool:
             raise ValueError("the address guard does not cover HTTP/2")
         self._size, self._guard = size, guard
         self._send = self._over_http2 if http2 else self._over_http1
-        self._session: aiohttp.ClientSession | None = None
+        self._http1: Http1 | None = None
         self._transport: httpx.AsyncHTTPTransport | None = None
 
     async def exchange(
         self, request: httpx.Request, deadline: float, *, local: bool = False
     ) -> Reply | Failure:
         """Send one request and read its reply, by `deadline` on the event loop's clock."""
-        progress, flaw = _Progress(), None
+        progress, flaw = Progress(), None
         token = _progress.set(progress)
         try:
             async with asyncio.timeout_at(deadline):
@@ -101,27 +87,26 @@ class HttpPool:
         return Reply(progress.status or 0, progress.headers, progress.body[:MAX_REPLY], flaw)
 
     async def close(self) -> None:
-        session, transport = self._session, self._transport
-        self._session = self._transport = None
-        if session:
-            await session.close()
+        http1, transport = self._http1, self._transport
+        self._http1 = self._transport = None
+        if http1:
+            await http1.close()
         if transport:
             await transport.aclose()
 
-    async def _over_http1(self, request: httpx.Request, progress: _Progress, _: float) -> None:
-        session = self._session = self._session or self._open_session()
-        async with session.request(
-            request.method,
-            yarl.URL(str(request.url), encoded=True),
-            headers=[(name.decode(), value.decode()) for name, value in request.headers.raw],
-            data=request.content or None,
-            allow_redirects=False,
-        ) as response:
-            progress.status, progress.headers = response.status, response.raw_headers
-            while not response.content.at_eof() and len(progress.body) <= MAX_REPLY:
-                progress.body += await response.content.readany()
+    async def _over_http1(self, request: httpx.Request, progress: Progress, _: float) -> None:
+        if self._http1 is None:
+            self._http1 = Http1(
+                aiohttp.TCPConnector(
+                    limit=self._size,
+                    keepalive_timeout=_IDLE_SECONDS,
+                    ssl=tls_context(),
+                    socket_factory=None if self._guard is None else self._guarded_socket,
+                )
+            )
+        await self._http1.send(request, progress)
 
-    async def _over_http2(self, request: httpx.Request, progress: _Progress, until: float) -> None:
+    async def _over_http2(self, request: httpx.Request, progress: Progress, until: float) -> None:
         if self._transport is None:
             # No limit: httpcore leaks a slot when a request that waits for one is cancelled.
             limits = httpx.Limits(max_connections=None, keepalive_expiry=_IDLE_SECONDS_HTTP2)
@@ -140,20 +125,6 @@ class HttpPool:
         finally:
             await stream.aclose()
 
-    def _open_session(self) -> aiohttp.ClientSession:
-        connector = _Connector(
-            limit=self._size,
-            keepalive_timeout=_IDLE_SECONDS,
-            ssl=tls_context(),
-            socket_factory=None if self._guard is None else self._guarded_socket,
-        )
-        return aiohttp.ClientSession(
-            connector=connector,
-            cookie_jar=aiohttp.DummyCookieJar(),
-            auto_decompress=False,
-            timeout=aiohttp.ClientTimeout(),
-        )
-
     def _guarded_socket(self, info: tuple[Any, ...]) -> socket.socket:
         # This sees the very address being dialled, so a changed DNS answer cannot slip past.
         family, kind, protocol, _, address = info
@@ -164,7 +135,7 @@ class HttpPool:
         return socket.socket(family, kind, protocol)
 
 
-def _failure(host: str, progress: _Progress, error: Exception, local: bool) -> Failure:
+def _failure(host: str, progress: Progress, error: Exception, local: bool) -> Failure:
     host = clean(host)
     if progress.left:
         return Unknown(f"no usable answer from {host}: {_cause(error)}", local=local)
@@ -187,7 +158,7 @@ def _cause(error: BaseException) -> str:
                 return "TLS failed"
             case socket.gaierror() | aiohttp.ClientConnectorDNSError():
                 return "the name does not resolve"
-            case aiohttp.ClientResponseError():
+            case HttpProcessingError() if link is error:
                 return "the reply is not valid HTTP"
             case OSError(errno=int(number)) if link.__cause__ is None:
                 return os.strerror(number).lower()

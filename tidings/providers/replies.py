@@ -17,6 +17,23 @@ MAX_REPLY = 1 << 20
 _LONGEST_WAIT = 86_400.0
 
 
+@dataclass(slots=True)
+class Progress:
+    """How far an exchange has come, which says what its failure means."""
+
+    left: bool = False
+    # Whether the guard let any of the host's addresses pass, and whether it stopped any.
+    passed: bool = False
+    stopped: bool = False
+    # As much of the reply as has come.
+    status: int | None = None
+    headers: Sequence[tuple[bytes, bytes]] = ()
+    body: bytes = b""
+
+    async def trace(self, event: str, _: object) -> None:
+        self.left = self.left or event.endswith("send_request_headers.started")
+
+
 @dataclass
 class Reply:
     status: int

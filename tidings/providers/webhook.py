@@ -98,7 +98,7 @@ class Webhook(HttpProvider[WebhookSpec]):
             headers.append((b"webhook-signature", " ".join(signatures).encode()))
         # A fault at a recipient's endpoint says nothing of the others.
         local = self._url is None
-        # Given a stream, httpx leaves Host and Content-Length to aiohttp, which is far quicker.
+        # Given a stream, httpx leaves Host and Content-Length to our pool, which is far quicker.
         request = httpx.Request("POST", target, headers=headers, stream=httpx.ByteStream(body))
         request.headers.encoding = "ascii"
         request.read()
