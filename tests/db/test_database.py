@@ -8,7 +8,7 @@ from sqlalchemy import text
 
 from tests.support.servers import fresh_database
 from tests.support.wait import eventually
-from tidings.db import migrate
+from tidings.db import migrate, signals
 from tidings.db.batching import Batcher
 from tidings.db.connecting import dsn_of
 from tidings.db.database import Database, metadata
@@ -127,6 +127,28 @@ async def test_signals_reach_another_process_after_the_commit_only(db, database_
     await eventually(lambda: len(heard) >= 100)
     await other.close()
     assert heard == keys
+
+
+async def test_a_repeating_signal_gathers_and_another_does_not_wait_for_it(
+    db, database_url, monkeypatch
+):
+    monkeypatch.setattr(signals, "_REPEAT_GAP", 3600)
+    other, heard = Database(database_url), []
+    other.signals.subscribe("due", lambda *signal: heard.append(signal))
+    for each in (db, other):
+        each.signals.start()
+    await eventually(lambda: db.signals.heard and other.signals.heard)
+
+    for value in (2, 1):
+        db.signals.publish("due", "bulk", value)
+    await eventually(lambda: heard)
+    for value in range(3, 30):
+        db.signals.publish("due", "bulk", value)
+        await db.ask(text("SELECT pg_sleep(0.001)"))
+    db.signals.publish("due", "critical", 0)
+    await eventually(lambda: ("critical", 0) in heard)
+    await other.close()
+    assert heard == [("bulk", 1), ("bulk", 3), ("critical", 0)]
 
 
 async def test_a_batch_is_shared_and_a_poison_item_fails_alone():

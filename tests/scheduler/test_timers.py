@@ -6,6 +6,7 @@ import pytest
 from sqlalchemy import text
 
 from tests.support.wait import eventually
+from tidings.db import spacing
 from tidings.db.database import Database
 from tidings.scheduler import timers
 from tidings.scheduler.agenda import Agenda
@@ -87,6 +88,32 @@ async def test_timers_fire_without_any_signal_even_behind_the_last_claim(db):
         await eventually(lambda id=id: id in done)
     await loops.stop()
     assert len(done) == 2
+
+
+async def test_only_a_part_full_batch_of_ordinary_work_is_followed_by_a_gap(db, monkeypatch):
+    for name in ("_FOR_EACH_ITEM", "_LONGEST"):
+        monkeypatch.setattr(spacing, name, 3600)
+    agenda, loops, sizes = Agenda(db), Loops(), {"bulk": [], "critical": []}
+    for lane, done in sizes.items():
+
+        async def handle(tx, batch, done=done):
+            done.append(len(batch))
+
+        Duty(lane, handle, batch=2).start(loops, db, agenda, urgent=lane == "critical" or None)
+
+    async def add(lane, count):
+        await db.run(
+            lambda tx: timers.put(tx, [Timer(uuid4(), lane, tx.now) for _ in range(count)])
+        )
+
+    await add("bulk", 5)
+    await eventually(lambda: sizes["bulk"] == [2, 2, 1])
+    await add("bulk", 1)
+    for count in (1, 2, 3):
+        await add("critical", 1)
+        await eventually(lambda count=count: len(sizes["critical"]) == count)
+    await loops.stop()
+    assert sizes["bulk"] == [2, 2, 1]
 
 
 async def test_stopping_lets_a_step_finish_and_interrupts_a_wait():

@@ -1,6 +1,7 @@
 """Settling attempts, in shared commits."""
 
 import asyncio
+import time
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -13,6 +14,7 @@ from tidings.channels.bulkheads import Bulkheads
 from tidings.channels.calls import Call
 from tidings.config.runtime import Runtime
 from tidings.db.batching import isolating
+from tidings.db.spacing import Spacing
 from tidings.db.transaction import Transaction
 from tidings.model.delivery import Channel, Delivery, Status
 from tidings.model.documents import storable
@@ -45,6 +47,7 @@ class Results:
         # This stays small: while the database is down, nothing new is taken either.
         self._waiting: list[Result] = []
         self._task: asyncio.Task[None] | None = None
+        self._spacing = Spacing(_BATCH)
 
     def add(self, result: Result) -> None:
         self._waiting.append(result)
@@ -57,7 +60,9 @@ class Results:
 
     async def _drain(self) -> None:
         while self._waiting:
+            await self._spacing.wait()
             results, self._waiting = self._waiting[:_BATCH], self._waiting[_BATCH:]
+            self._spacing.follow(len(results), time.monotonic())
             for result, error in zip(results, await isolating(self._commit, results), strict=True):
                 if error:
                     # Its lease will lapse, and the doubt be recorded.

@@ -54,7 +54,7 @@ def run(
         async with Process(settings, roles, channels, host, port):
             # What is loaded by now lives for ever, and batches make little cyclic garbage.
             gc.freeze()
-            gc.set_threshold(20_000, 20, 20)
+            gc.set_threshold(50_000, 20, 20)
             await stop.wait()
             log.info("stopping")
 

@@ -20,6 +20,8 @@ _CHANNEL = "tidings"
 _PAYLOAD_BYTES = 7500
 # NOTIFY takes a lock that the whole server shares, so a busy process gathers for this long.
 _GAP = 0.005
+# Each wakes every process, so signals that keep repeating gather for longer. Others pass them.
+_REPEAT_GAP = 0.025
 _PING_EVERY = 5.0
 _TIMEOUT = 3.0
 _PING = text(f"SELECT pg_notify('{_CHANNEL}', :payload)")
@@ -35,6 +37,10 @@ class Signals:
         self._listeners: defaultdict[str, list[Listener]] = defaultdict(list)
         self._unsent: dict[tuple[str, str], float] = {}
         self._gathered = asyncio.Event()
+        # Those that have folded since the last sending, and those that had by then.
+        self._folded: set[tuple[str, str]] = set()
+        self._repeating: set[tuple[str, str]] = set()
+        self._novel = asyncio.Event()
         self._echo = asyncio.Event()
         self._task: asyncio.Task[None] | None = None
 
@@ -48,7 +54,11 @@ class Signals:
         """Signals with one topic and key fold into one, which keeps the lowest value."""
         self._deliver(topic, key, value)
         if self._task:
-            self._unsent[topic, key] = min(value, self._unsent.get((topic, key), value))
+            if (name := (topic, key)) in self._unsent:
+                self._folded.add(name)
+            if name not in self._repeating:
+                self._novel.set()
+            self._unsent[name] = min(value, self._unsent.get(name, value))
             self._gathered.set()
 
     async def close(self) -> None:
@@ -94,11 +104,16 @@ class Signals:
         while True:
             await self._gathered.wait()
             self._gathered.clear()
+            self._novel.clear()
+            self._repeating, self._folded = self._folded, set()
             for payload in list(self._payloads()):
                 await connection.execute(
                     "SELECT pg_notify($1, $2)", _CHANNEL, payload, timeout=_TIMEOUT
                 )
             await asyncio.sleep(_GAP)
+            if self._repeating:
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._novel.wait(), _REPEAT_GAP)
 
     def _payloads(self) -> Iterator[str]:
         unsent, self._unsent = self._unsent, {}

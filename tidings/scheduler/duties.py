@@ -1,5 +1,6 @@
 """Work that stays inside the database. Its timer goes in the transaction that does it."""
 
+import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
@@ -8,6 +9,7 @@ from uuid import UUID
 
 from tidings.db.batching import isolating
 from tidings.db.database import Database
+from tidings.db.spacing import Spacing
 from tidings.db.transaction import Transaction
 from tidings.model.errors import ServiceUnavailable
 from tidings.scheduler import timers
@@ -27,8 +29,18 @@ class Duty:
     batch: int = 200
 
     def start(self, loops: Loops, db: Database, agenda: Agenda, urgent: bool | None = None) -> None:
-        wait = partial(agenda.due, self.lane)
-        loops.start(self.lane, partial(self.step, db, agenda), wait=wait, urgent=urgent)
+        spacing = Spacing(self.batch)
+
+        async def wait() -> None:
+            if not urgent:
+                await spacing.wait()
+            await agenda.due(self.lane)
+
+        async def step() -> None:
+            began = time.monotonic()
+            spacing.follow(await self.step(db, agenda), began)
+
+        loops.start(self.lane, step, wait=wait, urgent=urgent)
 
     async def step(self, db: Database, agenda: Agenda) -> int:
         """Do one batch, and give its size."""
