@@ -26,17 +26,13 @@ class Candidate:
     delivery: Delivery
     scene: Scene
     address: str
-    host: str | None = None
+    host: str | None
 
 
 @dataclass(slots=True)
-class Cleared:
-    """A candidate that has passed every check, and been charged to its caps and budget."""
+class Cleared(Candidate):
+    """One that has passed every check, and been charged to its caps and budget."""
 
-    delivery: Delivery
-    scene: Scene
-    address: str
-    host: str | None
     rendered: Rendered
     cost: Decimal
 

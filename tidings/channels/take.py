@@ -12,7 +12,7 @@ from uuid import UUID
 from tidings.channels.bulkhead import Bulkhead
 from tidings.channels.calls import Call
 from tidings.channels.handover import Candidate, Cleared, begin_calls, deliver_to_inboxes
-from tidings.channels.prices import cost_of
+from tidings.channels.prices import FREE, cost_of
 from tidings.config.runtime import Runtime
 from tidings.db.transaction import Transaction
 from tidings.model.delivery import PENDING, Delivery, Reason, Status
@@ -87,7 +87,7 @@ class Take:
             # Not due yet, or the config or the recipient now calls for another lane.
             delivery.wake_at = min(delivery.due_at, delivery.expires_at or delivery.due_at)
         else:
-            return Candidate(delivery, scene, routes[name])
+            return Candidate(delivery, scene, routes[name], host=None)
         return None
 
     async def _permitted(self, going: list[Candidate]) -> list[Candidate]:
@@ -129,7 +129,7 @@ class Take:
                 continue
             if not (rendered := self._render(each)):
                 continue
-            cost = cost_of(provider, each.address, rendered.content) if provider else Decimal(0)
+            cost = cost_of(provider, each.address, rendered.content) if provider else FREE
             if provider and cost:
                 if budget and spent + cost > budget.amount:
                     allowance = f"{budget.amount} in {format_duration(budget.per)}"

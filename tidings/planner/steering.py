@@ -75,10 +75,7 @@ async def _change(
     paused: bool | None,
     tx: Transaction,
 ) -> None:
-    ids = [event_timer(seq), broadcasts.timer_of(seq)]
-    await timers.lock(tx, ids)
-    # Only a second statement sees a timer that was set by the planning that it waited for.
-    held = {timer.id for timer in await timers.lock(tx, ids)}
+    held = await timers.lock_remaining(tx, [event_timer(seq), broadcasts.timer_of(seq)])
     if not (event := (await events.load(tx, runtime.keyring, [seq], whole=True)).get(seq)):
         raise NotFound("The event has just reached the end of its retention.")
     if paused and "topic" not in (event.fanout or {}):

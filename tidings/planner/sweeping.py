@@ -61,9 +61,7 @@ class _Page:
     async def _lock_unplanned(self, seqs: Collection[int]) -> set[int]:
         """Wait for any planning of these events, and give those that still have some to come."""
         seq_of = {id: seq for seq in seqs for id in (event_timer(seq), broadcasts.timer_of(seq))}
-        await timers.lock(self._tx, seq_of)
-        # Only a second statement sees a timer that was set by the planning that it waited for.
-        return {seq_of[timer.id] for timer in await timers.lock(self._tx, seq_of)}
+        return {seq_of[id] for id in await timers.lock_remaining(self._tx, seq_of)}
 
     async def _stopped(self, found: Sequence[Found]) -> set[UUID]:
         missing = {each.event_seq for each in found} - self._events.keys()

@@ -63,9 +63,8 @@ _HASTEN = text(f"""
     ON CONFLICT DO NOTHING""")
 _DELETE = text(f"DELETE FROM timers WHERE id = ANY({_IDS})")
 _EXISTING = text(f"SELECT id FROM timers WHERE id = ANY({_IDS})")
-_LOCK = text(f"SELECT id, lane, due_at FROM timers WHERE id = ANY({_IDS}) ORDER BY id FOR UPDATE")
-_HOLD = text(f"SELECT count(*) FROM ({_LOCK.text}) AS held")
-_REDEEM = text(f"SELECT id, fence FROM timers WHERE id = ANY({_IDS}) ORDER BY id FOR UPDATE")
+_TICKETS = text(f"SELECT id, fence FROM timers WHERE id = ANY({_IDS}) ORDER BY id FOR UPDATE")
+_LOCK_IDS = text(f"SELECT count(*) FROM ({_TICKETS.text}) AS locked")
 _CONSUME_IDS = text(f"DELETE FROM timers WHERE id = ANY({_IDS}) AND due_at <= :now RETURNING id")
 
 _CLAIMED = """
@@ -115,21 +114,23 @@ async def existing(tx: Transaction, ids: Collection[UUID]) -> set[UUID]:
     return {id for (id,) in await tx.rows(_EXISTING, ids=list(ids))}
 
 
-async def lock(tx: Transaction, ids: Collection[UUID]) -> list[Timer]:
-    """Those that exist. Lock a timer before the row that it stands for."""
-    return [Timer(*row) for row in await tx.rows(_LOCK, ids=list(ids))] if ids else []
-
-
-async def hold(tx: Transaction, ids: Collection[UUID]) -> None:
-    """Like `lock`, for a caller that has no use for the rows."""
+async def lock(tx: Transaction, ids: Collection[UUID]) -> None:
+    """Lock a timer before the row that it stands for."""
     if ids:
-        await tx.execute(_HOLD, ids=list(ids))
+        await tx.execute(_LOCK_IDS, ids=list(ids))
+
+
+async def lock_remaining(tx: Transaction, ids: Collection[UUID]) -> set[UUID]:
+    """Wait for any work on these, then lock and give those that it has left or set."""
+    await lock(tx, ids)
+    # Only a second statement sees a timer set by the transaction that the first one waited for.
+    return {id for id, _ in await tx.rows(_TICKETS, ids=list(ids))}
 
 
 async def redeem(tx: Transaction, tickets: Collection[Ticket]) -> list[UUID]:
     """Lock the timers whose fences are still those of the tickets."""
     held = set(tickets)
-    rows = await tx.rows(_REDEEM, ids=list({ticket.id for ticket in tickets}))
+    rows = await tx.rows(_TICKETS, ids=list({ticket.id for ticket in tickets}))
     return [id for id, fence in rows if (id, fence) in held]
 
 

@@ -97,14 +97,14 @@ async def lock(
 ) -> list[Delivery]:
     """Those that exist, in order of id. Their timers are locked first, if they are not yet."""
     if not have_timers:
-        await timers.hold(tx, ids)
+        await timers.lock(tx, ids)
     return [from_row(row) for row in await tx.rows(_LOCK, ids=list(ids))] if ids else []
 
 
 async def relock(tx: Transaction, saved: Sequence[Delivery]) -> list[Delivery]:
     """Like `lock`, for deliveries that this process saved. It rereads only those changed since."""
     ours = {each.id: each for each in saved}
-    await timers.hold(tx, ours)
+    await timers.lock(tx, ours)
     unchanged, changed = [], []
     for id, version in await tx.rows(_RELOCK, ids=list(ours)):
         if (delivery := ours[id]).version == version:
