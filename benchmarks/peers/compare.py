@@ -48,12 +48,12 @@ async def started(rig, module, settings, delay):
     async with AsyncExitStack() as stack:
         url, sql = await stack.enter_async_context(rig.database())
         await sql.execute(job.RESULTS)
-        emit = await stack.enter_async_context(module.producer(url, rig.rabbitmq.url))
+        emit = await stack.enter_async_context(module.producer(url, rig.rabbitmq.url, settings))
         sink = f"{rig.sink_url}/{delay}"
         environ = {"DATABASE_URL": url, "AMQP_URL": rig.rabbitmq.url, "SINK_URL": sink}
         pids = [
             (await stack.enter_async_context(rig.spawn(command, environ))).pid
-            for command in module.workers(*settings)
+            for command in module.workers(settings)
         ]
 
         async def recorded(count):
@@ -67,6 +67,8 @@ async def started(rig, module, settings, delay):
 
         # Workers are busy until they have loaded, and none should start in the timed part.
         await until(connected, 60)
+        # As the last run's workers were stopped, one may have repeated another's tasks.
+        await rig.sink("reset")
         yield Running(emit, recorded, pids)
 
 
@@ -97,11 +99,13 @@ async def measure(rig, name, settings, delay, size, idle=False):
 async def sweep(rig, options):
     for name in SYSTEMS if options.sweep == "all" else options.sweep.split():
         for delay in DELAYS:
-            for settings in SYSTEMS[name][0].SWEEP:
-                # A few slots cannot keep up with a slow provider, whatever the queue.
-                if not delay or max(each for each in settings if isinstance(each, int)) >= 100:
+            rates = defaultdict(list)
+            for _ in range(options.rounds):
+                for settings in SYSTEMS[name][0].SWEEP[delay]:
                     found = await measure(rig, name, settings, delay, options.size)
-                    print(f"{name} at {delay} ms, {settings}: {found['rate']:,.0f}/s", flush=True)
+                    rates[settings].append(round(found["rate"]))
+            for settings in sorted(rates, key=lambda each: -median(rates[each])):
+                print(f"{name} at {delay} ms, {settings}: {rates[settings]}", flush=True)
 
 
 def summary(runs):

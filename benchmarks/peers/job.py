@@ -1,6 +1,7 @@
 """The job as a team would write it on a task queue: render, sign, POST, record."""
 
 import asyncio
+import gc
 import os
 import time
 from base64 import b64encode
@@ -36,6 +37,12 @@ def request_for(event):
     return httpx.Request("POST", _URL, headers=headers, content=body)
 
 
+def tune_collector():
+    """As a Tidings process does."""
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 20)
+
+
 async def async_job(concurrency):
     """The job as a coroutine function, on the very HTTP pool that Tidings uses."""
     http = HttpPool(concurrency)
@@ -48,6 +55,7 @@ async def async_job(concurrency):
         reply = await http.exchange(request_for(event), asyncio.get_running_loop().time() + 15)
         await results.execute("INSERT INTO results VALUES ($1, $2)", event["id"], reply.status)
 
+    tune_collector()
     return job
 
 

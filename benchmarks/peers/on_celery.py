@@ -1,6 +1,7 @@
 """Celery on RabbitMQ, with publisher confirms and late acks, so that it too loses nothing.
 
-It has no batch enqueue, and cannot use an async HTTP pool: each slot has an httpx transport.
+It has no batch enqueue: `chunks` would make many events one task, which fails and repeats as one.
+It cannot use an async HTTP pool, so each slot has an httpx transport.
 """
 
 import asyncio
@@ -9,20 +10,38 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from functools import cache
 from queue import Empty, SimpleQueue
+from typing import NamedTuple
 
 import httpx
 from celery import Celery
 from psycopg_pool import ConnectionPool
 
-from benchmarks.peers.job import request_for
+from benchmarks.peers.job import request_for, tune_collector
 
-# Processes, pool and concurrency.
-SWEEP = [
-    (1, "prefork", 4),
-    *((2, pool, c) for pool in ("threads", "gevent") for c in (8, 100)),
-]
-BEST = {0: (2, "threads", 8), 100: (2, "threads", 100)}
-_PRODUCERS = 4
+
+class Settings(NamedTuple):
+    processes: int
+    pool: str
+    concurrency: int
+    prefetch: int
+    # Threads that publish. Each waits for its confirm, so more of them share an fsync.
+    producers: int
+
+
+SWEEP = {
+    0: [
+        Settings(1, "prefork", 2, 64, 16),
+        Settings(2, "threads", 8, 16, 16),
+        Settings(2, "gevent", 20, 16, 16),
+        *(Settings(2, "solo", 1, prefetch, n) for prefetch in (16, 256) for n in (4, 16, 48)),
+        Settings(3, "solo", 1, 256, 16),
+    ],
+    100: [
+        *(Settings(2, pool, c, 4, 16) for pool in ("threads", "gevent") for c in (50, 100)),
+        *(Settings(2, pool, 50, 4, 48) for pool in ("threads", "gevent")),
+    ],
+}
+BEST = {0: Settings(2, "solo", 1, 256, 16), 100: Settings(2, "threads", 100, 4, 16)}
 
 app = Celery("peer", broker=os.environ.get("AMQP_URL"))
 app.conf.update(
@@ -30,20 +49,23 @@ app.conf.update(
     task_acks_late=True,
     task_ignore_result=True,
     worker_enable_remote_control=False,
-    worker_prefetch_multiplier=16,
+    broker_pool_limit=64,
 )
 _transports = SimpleQueue()
 
 
-def workers(processes, pool, concurrency):
+def workers(settings):
     quiet = ["--without-gossip", "--without-mingle", "--without-heartbeat", "--loglevel", "ERROR"]
+    pool = ["-P", settings.pool, "-c", settings.concurrency]
+    prefetch = ["--prefetch-multiplier", settings.prefetch]
     return [
-        ["-m", "celery", "-A", __name__, "worker", "-P", pool, "-c", concurrency, *quiet]
-    ] * processes
+        ["-m", "celery", "-A", __name__, "worker", *pool, *prefetch, *quiet]
+    ] * settings.processes
 
 
 @cache
 def _results():
+    tune_collector()
     url = os.environ["DATABASE_URL"]
     return ConnectionPool(url, min_size=8, kwargs={"autocommit": True}, open=True)
 
@@ -62,19 +84,21 @@ def notify(event):
 
 
 @asynccontextmanager
-async def producer(database_url, amqp_url):
+async def producer(database_url, amqp_url, settings):
     app.conf.broker_url = amqp_url
+    # The last run's workers may have been stopped before their final acks.
+    app.control.purge()
 
     def publish(events):
         with app.producer_or_acquire() as publisher:
             for event in events:
                 notify.apply_async((event,), producer=publisher)
 
-    with ThreadPoolExecutor(_PRODUCERS) as threads:
+    count = settings.producers
+    with ThreadPoolExecutor(count) as threads:
 
         async def emit(events):
-            shares = filter(None, (events[n::_PRODUCERS] for n in range(_PRODUCERS)))
+            shares = filter(None, (events[n::count] for n in range(count)))
             await asyncio.gather(*(asyncio.wrap_future(threads.submit(publish, s)) for s in shares))
 
         yield emit
-    app.control.purge()

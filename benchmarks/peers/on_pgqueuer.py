@@ -3,6 +3,7 @@
 import os
 import sys
 from contextlib import asynccontextmanager
+from typing import NamedTuple
 
 import asyncpg
 import uvloop
@@ -13,17 +14,29 @@ from pydantic_core import from_json, to_json
 
 from benchmarks.peers.job import async_job
 
-# Processes, concurrency and dequeue batch.
-SWEEP = [(2, 100, 50), (2, 400, 100), (2, 400, 200), (2, 1000, 500), (3, 400, 200)]
-BEST = {0: (2, 400, 200), 100: (2, 400, 200)}
+
+class Settings(NamedTuple):
+    processes: int
+    concurrency: int
+    batch: int
 
 
-def workers(processes, concurrency, batch):
-    return [["-m", __name__, concurrency, batch]] * processes
+_WIDE = [
+    Settings(2, 400, 100),
+    Settings(2, 400, 200),
+    Settings(2, 1000, 500),
+    Settings(3, 400, 200),
+]
+SWEEP = {0: [Settings(2, 100, 50), *_WIDE], 100: _WIDE}
+BEST = {0: Settings(2, 400, 200), 100: Settings(2, 400, 200)}
+
+
+def workers(settings):
+    return [["-m", __name__, settings.concurrency, settings.batch]] * settings.processes
 
 
 @asynccontextmanager
-async def producer(database_url, amqp_url):
+async def producer(database_url, amqp_url, settings):
     connection = await asyncpg.connect(database_url)
     queries = Queries(AsyncpgDriver(connection))
     await queries.install()

@@ -3,19 +3,28 @@
 import os
 import sys
 from contextlib import asynccontextmanager
+from typing import NamedTuple
 
 import uvloop
 from procrastinate import App, PsycopgConnector
 
 from benchmarks.peers.job import async_job
 
-# Processes and concurrency.
-SWEEP = [(p, c) for p in (2, 3) for c in (16, 100)]
-BEST = {0: (2, 16), 100: (2, 100)}
+
+class Settings(NamedTuple):
+    processes: int
+    concurrency: int
 
 
-def workers(processes, concurrency):
-    return [["-m", __name__, concurrency]] * processes
+SWEEP = {
+    0: [Settings(p, c) for p in (2, 3) for c in (4, 16, 100)],
+    100: [Settings(p, c) for p in (2, 3) for c in (40, 100)],
+}
+BEST = {0: Settings(2, 16), 100: Settings(2, 100)}
+
+
+def workers(settings):
+    return [["-m", __name__, settings.concurrency]] * settings.processes
 
 
 def _app(database_url):
@@ -23,7 +32,7 @@ def _app(database_url):
 
 
 @asynccontextmanager
-async def producer(database_url, amqp_url):
+async def producer(database_url, amqp_url, settings):
     async with _app(database_url).open_async() as app:
         await app.schema_manager.apply_schema_async()
         notify = app.configure_task("notify", allow_unknown=True)
@@ -33,6 +42,9 @@ async def producer(database_url, amqp_url):
                 await notify.batch_defer_async(
                     *({"event": e} for e in events[start : start + 1000])
                 )
+                if start == 0 and len(events) > 1:
+                    # A plan made for the empty table sorts the whole queue for each job.
+                    await app.connector.execute_query_async("ANALYZE procrastinate_jobs")
 
         yield emit
 

@@ -1,6 +1,19 @@
 """Tidings as shipped. Only the number of processes and the provider's concurrency vary."""
 
+from typing import NamedTuple
+
+
+class Settings(NamedTuple):
+    # Those of each process.
+    roles: str
+    concurrency: int
+
+
 _TWO_WORKERS = "api scheduler worker worker"
-# The roles of each process, and the concurrency of each worker.
-SWEEP = [(_TWO_WORKERS, 256), (_TWO_WORKERS, 512), ("api,worker scheduler,worker", 512)]
-BEST = {0: (_TWO_WORKERS, 512), 100: (_TWO_WORKERS, 512)}
+_ALL = [
+    Settings(_TWO_WORKERS, 256),
+    Settings(_TWO_WORKERS, 512),
+    Settings("api,worker scheduler,worker", 512),
+]
+SWEEP = {0: _ALL, 100: _ALL}
+BEST = {0: Settings(_TWO_WORKERS, 512), 100: Settings(_TWO_WORKERS, 512)}
