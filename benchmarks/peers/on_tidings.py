@@ -11,7 +11,7 @@ class Settings(NamedTuple):
 
 _TWO_WORKERS = "api scheduler worker worker"
 _ALL = [
-    Settings(_TWO_WORKERS, 256),
+    Settings(_TWO_WORKERS, 1024),
     Settings(_TWO_WORKERS, 512),
     Settings("api,worker scheduler,worker", 512),
 ]
