@@ -213,3 +213,21 @@ async def test_the_secret_key_changes_under_a_running_server(tidings, pipeline, 
     after = await pipeline.process(["worker"], secret_keys=(new,))
     assert after.runtime.links.preferences("ada") == pipeline.runtime.links.preferences("ada")
     assert (await pipeline.finished(await pipeline.emit()))["counts"]["delivered"] == 1
+
+
+@pytest.mark.parametrize("ending", ["/", "/v1", "/v1/"])
+async def test_the_url_may_end_as_it_may_for_the_client(tidings, dev, monkeypatch, ending):
+    monkeypatch.setenv("TIDINGS_URL", dev.url + ending)
+    assert (await tidings("status", "--json")).json()["config_version"] == 1
+
+
+async def test_emit_splits_a_list_by_size_and_passes_over_what_no_batch_can_hold(tidings, dev):
+    sizes = [900_000] * 19 + [17 * 2**20] + [1] * 1001
+    events = [
+        {"id": n, "type": "other", "to": "ada", "data": {"text": "x" * size}}
+        for n, size in enumerate(sizes)
+    ]
+    emitted = await tidings("emit", "--json", stdin=json.dumps(events).encode(), code=1)
+    assert [(each["id"], each["status"]) for each in emitted.json()["results"]] == [
+        (str(n), "invalid" if n == 19 else "accepted") for n in range(len(sizes))
+    ]

@@ -24,6 +24,13 @@ def segment(id: str) -> str:
     return quote(id, safe="", errors="replace").replace(".", "%2E")
 
 
+def encoded(body: object) -> bytes:
+    """Without spaces or escapes, which would count against the API's size limits."""
+    text = json.dumps(body, separators=(",", ":"), ensure_ascii=False)
+    # Half a surrogate pair goes as its JSON escape, which the server refuses clearly.
+    return text.encode(errors="backslashreplace")
+
+
 class Api:
     """Use it in a `with`. Any failure is a `TidingsError`."""
 
@@ -37,7 +44,7 @@ class Api:
         except httpx.InvalidURL as error:
             raise Invalid.at("TIDINGS_URL", str(error)) from None
         self._client = httpx.Client(
-            base_url=url,
+            base_url=addresses.api_root(url),
             headers={"Authorization": f"Bearer {key}", "Content-Type": "application/json"},
             timeout=httpx.Timeout(timeout, connect=5),
             # A proxy from the environment could not reach loopback.
@@ -54,7 +61,7 @@ class Api:
         """The answer's JSON. Query parameters that are None are left out."""
         import httpx
 
-        content = None if body is None else json.dumps(body)
+        content = None if body is None else encoded(body)
         params = {name: value for name, value in query.items() if value is not None}
         try:
             answer = self._client.request(method, path, content=content, params=params)

@@ -24,7 +24,7 @@ def credentials() -> tuple[str, str]:
     url, key = (os.environ.get(f"TIDINGS_{name}", "").strip() for name in ("URL", "API_KEY"))
     dev = {} if url and key else _dev_environment()
     # The development key goes to the development server only, and no other key goes there.
-    if not key and url.rstrip("/") in ("", dev.get("TIDINGS_URL")):
+    if not key and addresses.api_root(url) in ("", dev.get("TIDINGS_URL")):
         url, key = dev.get("TIDINGS_URL", ""), dev.get("TIDINGS_API_KEY", "")
     url = url or dev.get("TIDINGS_URL", "")
     if not url:

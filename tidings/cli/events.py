@@ -1,17 +1,17 @@
 """The `emit` and `explain` commands."""
 
 import time
+from collections.abc import Iterator
 from os.path import isfile
 from typing import Annotated, Any
 
 import typer
 
-from tidings.cli.api import Api, segment
+from tidings.cli.api import Api, ApiError, encoded, segment
 from tidings.cli.arguments import parse_json, read_json
 from tidings.cli.output import Json, moment, one_line, print_json, say
 from tidings.model.errors import FieldError, Invalid
 
-_BATCH = 1000
 _ENDED = ("done", "cancelled", "unmatched")
 _UNSENT = ("scheduled", "queued", "sending")
 _TROUBLE = ("failed", "dead", "unknown", "expired")
@@ -52,7 +52,8 @@ def emit(
         document = document["events"]
     with Api() as api:
         if isinstance(document, list):
-            results = _emit_all(api, [e | given if isinstance(e, dict) else e for e in document])
+            events = [e | given if isinstance(e, dict) else e for e in document]
+            results = [each for batch in _batches(events) for each in _emit_batch(api, batch)]
         elif isinstance(document, dict):
             results = [api.call("POST", "/v1/events", document | given)]
         else:
@@ -97,10 +98,33 @@ def _is_file(what: str, *, addressed: bool) -> bool:
     return what == "-" or what.lower().endswith(".json") or (not addressed and isfile(what))
 
 
-def _emit_all(api: Api, events: list[Any]) -> list[Any]:
-    batches = (events[start : start + _BATCH] for start in range(0, len(events), _BATCH))
-    answers = (api.call("POST", "/v1/events/batch", {"events": batch}) for batch in batches)
-    return [result for answer in answers for result in answer["results"]]
+def _batches(events: list[Any]) -> Iterator[list[Any]]:
+    from tidings.model.event import MAX_BATCH_BYTES, MAX_BATCH_ITEMS
+
+    room = MAX_BATCH_BYTES - len(encoded({"events": []}))
+    start = used = 0
+    for index, event in enumerate(events):
+        size = len(encoded(event)) + len(",")
+        if index > start and (index - start == MAX_BATCH_ITEMS or used + size > room):
+            yield events[start:index]
+            start, used = index, 0
+        used += size
+    if events:
+        yield events[start:]
+
+
+def _emit_batch(api: Api, events: list[Any]) -> list[Any]:
+    try:
+        return list(api.call("POST", "/v1/events/batch", {"events": events})["results"])
+    except ApiError as error:
+        if error.status != 413:
+            raise
+        # A proxy's limit may be lower than the API's.
+        if half := len(events) // 2:
+            return _emit_batch(api, events[:half]) + _emit_batch(api, events[half:])
+        id = events[0].get("id") if isinstance(events[0], dict) else None
+        errors = error.errors or [{"field": "body", "message": "this is too large to send"}]
+        return [{"id": None if id is None else str(id), "status": "invalid", "errors": errors}]
 
 
 def _follow(api: Api, id: str, quiet: bool) -> Any:

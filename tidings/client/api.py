@@ -34,7 +34,7 @@ class Api:
 
     @operation
     def emit_batch(self, events: Iterable[Document]) -> Call[list[answers.Result]]:
-        """Up to 1,000, accepted in order. One that is refused has its errors in its result."""
+        """Up to 1,000 and 16 MiB, accepted in order. A refused one has errors in its result."""
         listed = [identified(event, f"events[{n}]") for n, event in enumerate(events)]
         return Call("POST", "/v1/events/batch", _results, body({"events": listed}))
 

@@ -12,6 +12,7 @@ from tidings.client.api import Api
 from tidings.client.calls import Call
 from tidings.client.errors import content
 from tidings.client.retrying import already_deleted, policy, reaching
+from tidings.model.addresses import api_root
 from tidings.model.errors import Invalid
 
 T = TypeVar("T")
@@ -130,4 +131,4 @@ def _base_url(text: str) -> httpx.URL:
         url = httpx.URL()
     if url.scheme not in ("http", "https") or not url.host or url.query or url.userinfo:
         raise Invalid.at("TIDINGS_URL", "write the server's URL, such as http://localhost:8000")
-    return url.copy_with(path=url.path.rstrip("/").removesuffix("/v1"), fragment=None)
+    return httpx.URL(api_root(str(url.copy_with(fragment=None))))

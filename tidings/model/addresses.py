@@ -91,6 +91,12 @@ def parse_url(text: str) -> str:
     raise ValueError("write a full URL of up to 2,048 characters, such as https://example.com/hook")
 
 
+def api_root(url: str) -> str:
+    """What the API's paths are added to. People write it with their `/v1` as often as without."""
+    url = url.rstrip("/")
+    return url if url.endswith("://v1") else url.removesuffix("/v1")
+
+
 def parse_locale(text: str) -> str:
     """A language tag as `de-AT`, from that or `de_AT.UTF-8`."""
     found = _LOCALE.fullmatch(text.strip().partition(".")[0])
