@@ -197,6 +197,8 @@ def test_an_unreadable_file_does_not_make_its_names_look_undefined():
         (RULE.format(step="{send: inbox, when: false}"), "always false"),
         (RULE.format(step="{send: inbox, when: seen}"), "no earlier step sends anything"),
         (RULE.format(step="send: inbox\n      - wait: 1h"), "nothing is sent after"),
+        (RULE.format(step="wait: {duration: 1m, offset: 1h}\n      - send: inbox"), "with until"),
+        (RULE.format(step="wait: {duration: 1m, if_past: skip}\n      - send: inbox"), "ignored"),
         ("rules: {r: {event: e, steps: {wait: 1h}}}", "it has no send step"),
         ("templates: {t: {title: t}}", "no rule uses this template"),
         (SMTP, "nothing sends through this provider"),

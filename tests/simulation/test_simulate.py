@@ -52,3 +52,11 @@ def test_sensitive_content_is_shown_only_on_request():
     given = (shop, event, NIGHT, STORED, OFFLINE_LINKS)
     assert "481516" not in str(simulate(*given))
     assert "481516" in str(simulate(*given, show_sensitive=True))
+
+
+def test_an_offset_does_not_lengthen_a_wait_of_no_time():
+    steps = [{"wait": {"duration": "0s", "offset": "1h"}}, {"send": "inbox"}]
+    written = {"rules": {"r": {"event": "e", "steps": steps}}, "templates": {"r": {"title": "t"}}}
+    config = load({"c.json": json.dumps(written)})
+    forecast = simulate(config, EventIn(type="e", to="ada"), NIGHT, STORED, OFFLINE_LINKS)
+    assert [parse_instant(each["due_at"]) for each in forecast["deliveries"]] == [NIGHT]

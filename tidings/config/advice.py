@@ -75,6 +75,12 @@ def _rule(rules: RuleSet, rule: Rule, spot: Spot) -> Iterator[Problem]:
             elif expression.names & {"seen", "read"} and Channel.INBOX not in earlier:
                 message = "seen and read come from the inbox, and no earlier step sends there"
                 yield spot.find(path).problem(message)
+    for index, step in enumerate(rule.steps):
+        # Not an error: a stored version or a run's frozen steps may have these, and must load.
+        if step.wait and step.wait.until is None:
+            for key in sorted(step.wait.model_fields_set & {"offset", "if_past"}):
+                message = "this only applies with until, and is ignored beside a duration"
+                yield spot.find(("steps", index, "wait", key)).problem(message)
     for index in sends:
         for message in _step(rules, rule, rule.steps[index]):
             yield spot.find(("steps", index)).problem(message)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import UTC, date, datetime, time
+from datetime import UTC, date, datetime, time, timedelta
 
 from tidings.model import documents, times
 from tidings.model.delivery import Channel, Delivery, Reason, Status
@@ -140,7 +140,7 @@ def _wait(
     run: Run, steps: Sequence[Step], wait: Wait, scene: Scene, now: datetime, progress: Progress
 ) -> None:
     if wait.until is None:
-        until = run.due_at + (wait.duration or wait.offset)
+        until = run.due_at + (wait.duration or timedelta(0))
     else:
         until = _moment(wait.until, scene) + wait.offset
         if until > now + TEN_YEARS:
