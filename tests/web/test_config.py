@@ -20,7 +20,9 @@ async def test_a_config_is_previewed_applied_refused_and_rolled_back(pipeline):
     shown = await pipeline.call("GET", "/v1/config")
     assert shown["version"] == 2
     assert pipeline.hooks.secret not in json.dumps(shown)
-    for body in ({"files": shown["files"]}, {"files": {}}, {}, {"files": files, "version": 1}):
+    answer = await pipeline.http.put("/v1/config", json={"files": shown["files"]})
+    assert (answer.status_code, "masked secret" in answer.text) == (422, True)
+    for body in ({"files": {}}, {}, {"files": files, "version": 1}):
         assert (await pipeline.http.put("/v1/config", json=body)).status_code == 422
 
     assert (await put(version=1))["version"] == 3

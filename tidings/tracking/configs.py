@@ -10,11 +10,10 @@ from sqlalchemy import text
 
 from tidings.config import versions
 from tidings.config.changes import changes
-from tidings.config.errors import ConfigInvalid, Problem
 from tidings.config.folder import is_config
 from tidings.config.loader import load
 from tidings.config.runtime import Runtime
-from tidings.config.secrets import MASK, redact
+from tidings.config.secrets import redact
 from tidings.config.versions import Version
 from tidings.model.errors import Invalid, NotFound
 from tidings.tracking.paging import Page, Paging, View, serial
@@ -82,7 +81,6 @@ async def apply(runtime: Runtime, files: Mapping[str, str], by: str, *, dry_run:
     if not any(map(is_config, files)):
         raise Invalid.at("files", "give at least one .yaml, .yml or .json file")
     new = await asyncio.to_thread(load, files)
-    _refuse_masks(files, new.written)
     await runtime.reload()
     old = runtime.config
     number = old.version if dry_run else await runtime.apply(files, by)
@@ -92,17 +90,6 @@ async def apply(runtime: Runtime, files: Mapping[str, str], by: str, *, dry_run:
         changes=[ConfigChange.model_validate(each) for each in changes(old, new)],
         warnings=[ConfigWarning.model_validate(each) for each in new.warnings],
     )
-
-
-def _refuse_masks(files: Mapping[str, str], written: Mapping[str, object]) -> None:
-    """Files that were read back from the API would replace working secrets with stars."""
-    if MASK in str((written.get("providers"), written.get("callbacks"))):
-        raise ConfigInvalid(
-            Problem(name, number, "", "this secret is masked; write it again, or use ${NAME}")
-            for name, content in files.items()
-            for number, line in enumerate(content.split("\n"), start=1)
-            if is_config(name) and MASK in line
-        )
 
 
 async def _stored(runtime: Runtime, number: int) -> Version:
