@@ -260,3 +260,27 @@ async def test_only_an_admin_sees_links_that_act_for_a_recipient(pipeline, scope
             answer = await operator.http.get(path, headers={"Authorization": f"Bearer {key}"})
             shown = {url.rpartition("/")[2] in answer.raise_for_status().text for url in urls}
             assert shown == {scope == "admin"}, path
+
+
+async def test_links_to_an_event_name_its_source(pipeline, admin):
+    event = {"specversion": "1.0", "id": "1", "source": "shop", "type": "ping", "to": "bob"}
+    await pipeline.finished(await pipeline.emit(id="1"))
+    headers = {"Content-Type": "application/cloudevents+json"}
+    for each in (event, event | {"id": "2", "type": "other"}):
+        assert (await pipeline.http.post("/v1/events", json=each, headers=headers)).is_success
+
+    async def made():
+        return (await pipeline.call("GET", "/v1/deliveries", recipient="bob"))["items"]
+
+    [delivery] = await eventually(made)
+    assert delivery["event_source"] == "shop"
+    [exported] = (await pipeline.call("GET", "/v1/recipients/bob/export"))["deliveries"]
+    assert exported["event_source"] == "shop"
+    for path, query in [
+        (f"/deliveries/{delivery['id']}", {}),
+        ("/deliveries", {"recipient": "bob"}),
+        ("/recipient", {"id": "bob"}),
+        ("/template", {"name": "ping"}),
+    ]:
+        page = unescape((await admin.get(path, **query)).text)
+        assert set(re.findall(r'/event\?id=\d([^"]*)"', page)) == {"&source=shop"}, path

@@ -56,6 +56,8 @@ class Delivery(Answer):
     # Lists leave these out.
     history: list[dict[str, Any]]
     content: dict[str, Any] | None
+    # A CloudEvent's, to give to `get_event`.
+    event_source: str | None = None
 
 
 @dataclass(frozen=True)

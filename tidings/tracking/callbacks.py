@@ -36,7 +36,8 @@ _GRACE = 2
 
 _IDS = "id = ANY(CAST(:ids AS uuid[]))"
 _LOAD = text(f"""
-    SELECT id, attempts, payload, (SELECT events.id FROM events WHERE seq = event_seq)
+    SELECT id, attempts, payload, (SELECT events.id FROM events WHERE seq = event_seq),
+        (SELECT nullif(source, '') FROM events WHERE seq = event_seq)
     FROM callbacks WHERE {_IDS}""")
 _COUNT = text(f"UPDATE callbacks SET attempts = attempts + 1 WHERE {_IDS}")
 _DROP = text(f"DELETE FROM callbacks WHERE {_IDS}")
@@ -101,8 +102,8 @@ class Caller:
             each.id: each for each in await self._agenda.lease(tx, self._lane, free, seconds)
         }
         calls = []
-        for id, attempts, payload, event_id in await tx.rows(_LOAD, ids=list(tickets)):
-            payload["data"]["event_id"] = event_id
+        for id, attempts, payload, event_id, source in await tx.rows(_LOAD, ids=list(tickets)):
+            payload["data"] |= {"event_id": event_id, "event_source": source}
             calls.append(_Call(tickets.pop(id), attempts + 1, payload))
         # Erasure and retention remove a row and leave its timer.
         await timers.delete(tx, tickets)

@@ -25,6 +25,7 @@ from tidings.tracking.waiting import REASON, STATUS, Holds
 class DeliveryView(View):
     id: UUID
     event_id: str
+    event_source: str | None = Field(description="A CloudEvent's source.")
     recipient: str | None
     rule: str
     category: str
@@ -90,11 +91,10 @@ class DeliveryQuery(DeliveryFilter, Paging):
     pass
 
 
-_STORED = [
-    name for name in DeliveryView.model_fields if name not in ("event_id", "status", "reason")
-]
+_DERIVED = ("event_id", "event_source", "status", "reason")
+_STORED = [name for name in DeliveryView.model_fields if name not in _DERIVED]
 _COLUMNS = f"""{", ".join(f"d.{name}" for name in _STORED)}, d.lane, e.id AS event_id, e.paused,
-    {STATUS} AS status, {REASON} AS reason"""
+    nullif(e.source, '') AS event_source, {STATUS} AS status, {REASON} AS reason"""
 TABLES = "deliveries d JOIN events e ON e.seq = d.event_seq"
 # What `deliveries d` last sent. An inbox item is its own copy.
 CONTENT = """coalesce(
@@ -113,7 +113,7 @@ _OF_EVENT = f"""WHERE d.id = ANY(ARRAY(
     SELECT id FROM deliveries d WHERE {_IN_EVENT} ORDER BY event_seq, id LIMIT :limit))
     ORDER BY d.id"""
 _BY_EVENT = """deliveries d,
-    LATERAL (SELECT id, paused FROM events WHERE seq = d.event_seq OFFSET 0) e"""
+    LATERAL (SELECT id, source, paused FROM events WHERE seq = d.event_seq OFFSET 0) e"""
 _HAS_EVENT_ID = "e.id = :event_id"
 _SEQS = text("SELECT seq FROM events WHERE id = :id LIMIT 2")
 _FIRST = text(f"SELECT {_COLUMNS} FROM {TABLES} {_OF_EVENT}")

@@ -1,7 +1,7 @@
 """Finding events, and showing them as they stand now."""
 
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import Field
 from sqlalchemy import text
@@ -11,7 +11,6 @@ from tidings.db.database import Database
 from tidings.db.transaction import AnyRow, Transaction
 from tidings.model.delivery import Priority, Status
 from tidings.model.errors import Conflict, NotFound
-from tidings.model.event import Event
 from tidings.model.fields import Id
 from tidings.model.recipient import Target
 from tidings.model.run import Why
@@ -75,6 +74,12 @@ class EventDetail(EventView):
     decisions: list[DecisionView] = Field(description=f"The first {SHOWN}.")
 
 
+class Sample(NamedTuple):
+    id: str
+    source: str
+    data: dict[str, Any] | None
+
+
 class EventQuery(Paging):
     recipient: Id | None = None
     type: str | None = None
@@ -109,7 +114,7 @@ _LATEST_OF_TYPES = text("""
     SELECT type, max(seq) FROM (
         SELECT seq, type, sensitive FROM events ORDER BY seq DESC LIMIT 20000) AS latest
     WHERE NOT sensitive GROUP BY type ORDER BY 2 DESC""")
-_SAMPLE = text("SELECT seq, id, type, key, accepted_at, due_at, data FROM events WHERE seq = :seq")
+_SAMPLE = text("SELECT id, source, data FROM events WHERE seq = :seq")
 
 
 async def find(tx: Transaction, id: str, source: str | None = None) -> int:
@@ -189,7 +194,7 @@ async def search(runtime: Runtime, query: EventQuery) -> Page[EventView]:
     return query.page(rows, lambda r: EventView(**_fields(r)), lambda r: [r.due_at, r.seq])
 
 
-async def sample_for(runtime: Runtime, template: str) -> Event | None:
+async def sample_for(runtime: Runtime, template: str) -> Sample | None:
     """The latest event, other than a sensitive one, that a rule would send with this template."""
     rules = runtime.config.rules
     async with runtime.db.read() as tx:
@@ -197,7 +202,7 @@ async def sample_for(runtime: Runtime, template: str) -> Event | None:
             match = rules.match(type)
             used = (s.template or n for n, r in match.rules.items() for s in r.steps if s.channels)
             if template in used and not match.sensitive and (row := await tx.row(_SAMPLE, seq=seq)):
-                return Event(**row._asdict())
+                return Sample(*row)
     return None
 
 

@@ -39,6 +39,7 @@ class RecipientExport(View):
 _PAGE = 50
 _THEIR_EVENTS = "(recipient = :id OR recipients @> ARRAY[CAST(:id AS text)])"
 _EVENT_ID = "(SELECT id FROM events WHERE seq = event_seq) AS event_id"
+_EVENT_SOURCE = "(SELECT nullif(source, '') FROM events WHERE seq = event_seq) AS event_source"
 _PROFILE = text("SELECT profile, preferences FROM recipients WHERE id = :id")
 _KNOWN = text(f"""
     SELECT EXISTS (SELECT FROM events WHERE {_THEIR_EVENTS})
@@ -58,7 +59,8 @@ _EVENTS = _paged(
     "id, type, key, accepted_at, due_at, sensitive, data, targets", "events", "seq", _THEIR_EVENTS
 )
 _DELIVERIES = _paged(
-    f"{', '.join(each.name for each in deliveries.COLUMNS)}, {_EVENT_ID}, {CONTENT} AS content",
+    f"{', '.join(each.name for each in deliveries.COLUMNS)}, {_EVENT_ID}, {_EVENT_SOURCE}, "
+    f"{CONTENT} AS content",
     "deliveries d",
     "id",
 )
@@ -131,5 +133,5 @@ def _event(row: AnyRow, id: str) -> dict[str, Any]:
 
 
 def _delivery(row: AnyRow, content: Any) -> DeliveryDetail:
-    shown = deliveries.from_row(row).to_json(row.event_id)
+    shown = deliveries.from_row(row).to_json(row.event_id) | {"event_source": row.event_source}
     return DeliveryDetail.model_validate(shown | {"history": row.history, "content": content})

@@ -14,12 +14,14 @@ from tidings.tracking.events import EventQuery
 
 SHOWN = 30
 
+_EVENT = """(SELECT id FROM events WHERE seq = event_seq),
+    (SELECT source FROM events WHERE seq = event_seq)"""
 _DECISIONS = text(f"""
-    SELECT at, (SELECT id FROM events WHERE seq = event_seq), rule, reason, detail
+    SELECT at, {_EVENT}, rule, reason, detail
     FROM decisions WHERE recipient = :id ORDER BY number DESC LIMIT {SHOWN}""")
 _WAITING = text(f"""
     SELECT coalesce((SELECT closes_at FROM digests WHERE id = digest_id), due_at),
-        (SELECT id FROM events WHERE seq = event_seq), rule, 'waiting',
+        {_EVENT}, rule, 'waiting',
         CASE WHEN digest_id IS NULL THEN 'Its step ' || position + 1 || ' is due then.'
         ELSE 'It is in a digest that closes then.' END
     FROM runs WHERE recipient = :id ORDER BY id DESC LIMIT {SHOWN}""")
@@ -35,6 +37,7 @@ _SILENT = {
 class Entry:
     at: datetime
     event_id: str
+    event_source: str | None
     # A rule's name, or an event's type.
     subject: str | None
     status: str
@@ -54,12 +57,19 @@ async def latest(runtime: Runtime, id: str, *, admin: bool) -> list[Entry]:
         *(Entry(*row) for row in rows),
         *(
             Entry(
-                d.sent_at or d.due_at, d.event_id, d.rule, d.status, d.detail, d, contents.get(d.id)
+                d.sent_at or d.due_at,
+                d.event_id,
+                d.event_source,
+                d.rule,
+                d.status,
+                d.detail,
+                d,
+                contents.get(d.id),
             )
             for d in made
         ),
         *(
-            Entry(each.due_at, each.id, each.type, each.status, _SILENT[each.status])
+            Entry(each.due_at, each.id, each.source, each.type, each.status, _SILENT[each.status])
             for each in theirs
             if each.status in _SILENT
         ),
