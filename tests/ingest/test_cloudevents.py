@@ -67,3 +67,23 @@ async def test_a_malformed_cloud_event_names_its_attribute(api):
     ]:
         answer = await api.http.post("/v1/events", headers=headers, content=body)
         assert (answer.status_code, answer.json()["errors"][0]["field"]) == (422, field), body
+
+
+async def test_a_traceparent_is_read_alike_as_a_header_and_as_an_attribute(api):
+    ids = f"{'a' * 32}-{'b' * 16}-01"
+    cases = {
+        f"00-{ids}": f"00-{ids}",
+        f"01-{ids}": f"01-{ids}",
+        f"01-{ids}-more": f"01-{ids}",
+        f"00-{ids}-more": None,
+        f"01-{ids}0": None,
+        f"ff-{ids}": None,
+        f"00-{ids}".replace("a", "0"): None,
+        f"00-{ids}".replace("b", "0"): None,
+    }
+    for number, given in enumerate(cases):
+        await post(api, to_structured_event, id=str(number), traceparent=given)
+        plain = {"type": "ping", "to": "ada"}
+        await api.http.post("/v1/events", json=plain, headers={"traceparent": given})
+    stored = await api.sql("SELECT traceparent FROM events ORDER BY seq")
+    assert [row[0] for row in stored] == [kept for kept in cases.values() for _ in range(2)]

@@ -11,6 +11,7 @@ from tidings.ingest.intake import Intake
 from tidings.model import documents
 from tidings.model.arrival import Arrival
 from tidings.model.errors import FieldError, Invalid
+from tidings.telemetry.traces import read_traceparent
 
 _STRUCTURED = "application/cloudevents"
 _REQUIRED = ("specversion", "id", "source", "type")
@@ -18,7 +19,6 @@ _REQUIRED_HEADERS = [f"ce-{name}".encode() for name in _REQUIRED]
 # Any other attribute is somebody else's, and a consumer must let it pass.
 _OURS = ("id", "type", "to", "topic", "key")
 _LONGEST_SOURCE = 1024
-_TRACEPARENT = re.compile(r"00-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
 _AMQP_HEADER = re.compile(r"(?:ce[-_]|cloudevents[_:])(.+)")
 
 
@@ -74,12 +74,8 @@ def read(intake: Intake, cloud_event: object, traceparent: str | None = None) ->
         raise Invalid.at("source", f"write a URI reference of up to {_LONGEST_SOURCE} bytes")
     event = {name: cloud_event[name] for name in _OURS if cloud_event.get(name) is not None}
     # The attribute names the trace that made the event; a header may be only the last hop's.
-    traceparent = valid_traceparent(cloud_event.get("traceparent")) or traceparent
+    traceparent = read_traceparent(cloud_event.get("traceparent")) or traceparent
     return intake.read(event | {"data": _data(cloud_event)}, source=source, traceparent=traceparent)
-
-
-def valid_traceparent(value: object) -> str | None:
-    return value if isinstance(value, str) and _TRACEPARENT.fullmatch(value) else None
 
 
 def _data(cloud_event: dict[str, Any]) -> object:

@@ -20,6 +20,7 @@ from tidings.model.ids import digest
 from tidings.queues.broker import Broker
 from tidings.store.accept import Verdict
 from tidings.telemetry.logs import log
+from tidings.telemetry.traces import read_traceparent
 
 _PREFETCH = 200
 _CHECK_EVERY = 2.0
@@ -144,7 +145,7 @@ class ExchangeConsumer:
     def _translate(self, message: AbstractIncomingMessage) -> _Held:
         if len(message.body) > MAX_BATCH_BYTES:
             raise Invalid.at("body", "an event is at most 1 MiB; link to large content")
-        trace = cloudevents.valid_traceparent(message.headers.get("traceparent"))
+        trace = read_traceparent(message.headers.get("traceparent"))
         cloud = cloudevents.from_amqp(message.content_type or "", message.headers, message.body)
         event = documents.parse(message.body) if cloud is None else cloud
         if cloud is not None or (isinstance(event, dict) and "specversion" in event):

@@ -1,9 +1,23 @@
 """OpenTelemetry spans for provider calls. Nothing of it is imported unless it is asked for."""
 
+import re
 import time
 from collections.abc import Mapping
 
 from tidings.telemetry.logs import log
+
+_TRACEPARENT = re.compile(
+    r"(?!ff)[0-9a-f]{2}-(?!0{32})[0-9a-f]{32}-(?!0{16})[0-9a-f]{16}-[0-9a-f]{2}"
+)
+
+
+def read_traceparent(value: object) -> str | None:
+    """By W3C Trace Context: a version after 00 is read as far as 00 goes, and may add fields."""
+    text = value.decode("latin-1") if isinstance(value, bytes | bytearray) else value
+    if not isinstance(text, str) or not (found := _TRACEPARENT.match(text)):
+        return None
+    rest = text[found.end() :]
+    return found[0] if not rest or (rest[0] == "-" and not text.startswith("00")) else None
 
 
 class Traces:

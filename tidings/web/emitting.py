@@ -1,7 +1,6 @@
 """`POST /v1/events` and its batch, in plain ASGI: FastAPI would cost more than they do."""
 
 import asyncio
-import re
 from typing import Any
 
 from starlette.types import Receive, Scope
@@ -14,6 +13,7 @@ from tidings.model.errors import Invalid
 from tidings.model.event import MAX_ATTACHMENT_BYTES, MAX_BATCH_BYTES, MAX_EVENT_BYTES
 from tidings.store import api_keys
 from tidings.store.accept import Verdict
+from tidings.telemetry.traces import read_traceparent
 from tidings.web.asgi import Answer, headers_of
 from tidings.web.bodies import batch_items, id_of, read_body
 from tidings.web.keys import Keys
@@ -21,7 +21,6 @@ from tidings.web.problems import errors_of, problem
 
 # Attachments grow by a third in base64, and a little more if it is broken into lines.
 _EVENT_LIMIT = MAX_EVENT_BYTES + MAX_ATTACHMENT_BYTES * 7 // 5
-_TRACEPARENT = re.compile(rb"[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
 _TAKEN = "an event with this id but other content was accepted before; give this one a new id"
 _BETWEEN_PAUSES = 100
 
@@ -34,7 +33,8 @@ class Emitting:
         headers = await self._admit(scope)
         if cloudevents.is_batch(headers):
             return await self._batch(headers, receive)
-        body, traceparent = await read_body(receive, headers, _EVENT_LIMIT), _traceparent(headers)
+        body = await read_body(receive, headers, _EVENT_LIMIT)
+        traceparent = read_traceparent(headers.get(b"traceparent"))
         if (cloud_event := cloudevents.from_http(headers, body)) is not None:
             arrival = cloudevents.read(self._intake, cloud_event, traceparent)
         else:
@@ -57,7 +57,7 @@ class Emitting:
             cloudevents.is_batch(headers),
         )
         items = batch_items(cloudevents.wrapped(body) if cloud else body, "events")
-        key, traceparent = _idempotency_key(headers), _traceparent(headers)
+        key, traceparent = _idempotency_key(headers), read_traceparent(headers.get(b"traceparent"))
         results: list[dict[str, Any]] = []
         arrivals: dict[int, Arrival] = {}
         for index, item in enumerate(items):
@@ -109,8 +109,3 @@ def _with_id(document: Any, id: str | None) -> Any:
     if id and isinstance(document, dict) and document.get("id") is None:
         document["id"] = id
     return document
-
-
-def _traceparent(headers: dict[bytes, bytes]) -> str | None:
-    found = _TRACEPARENT.fullmatch(headers.get(b"traceparent", b""))
-    return found[0].decode() if found else None
