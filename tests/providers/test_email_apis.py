@@ -174,6 +174,23 @@ async def test_an_error_is_laid_to_the_account_or_the_message_never_the_address(
     assert not getattr(outcome, "bad_address", False)
 
 
+@pytest.mark.parametrize(
+    ("reply", "account"),
+    [
+        (ses_error("AccountSuspendedException"), True),
+        (ses_error("SendingPausedException"), True),
+        (ses_error("LimitExceededException"), True),
+        (ses_error("MailFromDomainNotVerifiedException"), False),
+        (ses_error("MessageRejected", "Email address is not verified."), False),
+    ],
+)
+async def test_a_templates_own_sender_excuses_only_errors_about_the_sender(reply, account):
+    async with rig(APIS["ses"]) as r:
+        spy(r.stand_in, reply)
+        outcome = await r.send(content=Content(title="Hi", body="Hi", sender="own@example.org"))
+    assert (outcome.account, outcome.local) == (account, not account)
+
+
 @pytest.mark.parametrize("name", APIS)
 async def test_receipts_are_refused_until_their_secret_is_set(name):
     key = {"ses": "topic_arn", "sendgrid": "webhook_key"}.get(name, "webhook_secret")

@@ -24,12 +24,7 @@ from tidings.providers.replies import Reply, dig, dig_list, dig_text, read_json
 from tidings.providers.sigv4 import Credentials, signed_headers
 from tidings.providers.sns import TOPIC_ARN, Sns, endpoint
 
-_ACCOUNT_ERRORS = {
-    "AccountSuspendedException",
-    "LimitExceededException",
-    "MailFromDomainNotVerifiedException",
-    "SendingPausedException",
-}
+_ACCOUNT_ERRORS = {"AccountSuspendedException", "LimitExceededException", "SendingPausedException"}
 # By name in lower case without separators: events and look-ups spell them differently.
 _KINDS = {
     "send": Kind.SENT,
@@ -92,7 +87,9 @@ class Ses(EmailApi[SesSpec]):
             detail = self.describe(reply, said)
             if error == "ThrottlingException" or "quota exceeded" in text:
                 return Throttled(detail, reply.retry_after)
-            if error in _ACCOUNT_ERRORS or "not verified" in text:
+            if error in _ACCOUNT_ERRORS:
+                return Unavailable(detail, account=True)
+            if error == "MailFromDomainNotVerifiedException" or "not verified" in text:
                 return self.sender_trouble(email, detail)
             if "Illegal address" in text:
                 return Refused(detail, bad_address=len(email.recipients) == 1)
