@@ -3,8 +3,10 @@ import pytest
 from tidings.model.delivery import Channel
 from tidings.model.times import zone
 from tidings.templates.errors import TemplateError
+from tidings.templates.folder import Folder
 from tidings.templates.library import Templates
 from tidings.templates.spec import TemplateSpec
+from tidings.templates.variants import Source
 
 NAME = "O'Neil & <Co>"
 
@@ -201,3 +203,14 @@ def test_an_imported_file_keeps_nothing_from_another_recipients_message(file, bo
         for name, locale in [("Ada", "en"), ("Bob", "de")]
     ]
     assert [each.body for each in contents] == texts
+
+
+def test_an_unchanged_source_is_compiled_once_for_all_versions():
+    source = Source(("note", "body"), "{% include 'part.txt' %}")
+    old, new = (Folder({"part.txt": text}).program(source).template for text in ("old", "new"))
+    assert old.root_render_func.__code__ is new.root_render_func.__code__
+
+
+def test_a_file_that_changed_shows_through_a_source_that_did_not(render):
+    for text in ("old", "new"):
+        assert render("{% include 'part.txt' %}", files={"part.txt": text}).body == text

@@ -4,8 +4,10 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from traceback import walk_tb
-from typing import Any
+from types import CodeType
+from typing import Any, NamedTuple
 
 from jinja2 import Template, TemplateNotFound, TemplateSyntaxError, nodes
 from jinja2.environment import TemplateModule
@@ -21,6 +23,7 @@ from tidings.templates.scope import MAX_OUTPUT, SCOPE, too_large
 
 MAX_SOURCE = 512 * 1024
 
+_COMPILER = Sandbox()
 _IMPLICIT = frozenset({"loop", "self", "super", "caller", "varargs", "kwargs"})
 _LONE_TAG = re.compile(r"^[ \t]*(\{%(?:(?!%\}).)*[^-+\n])%\}[ \t]*\n", re.MULTILINE)
 
@@ -70,7 +73,30 @@ class Program:
         return context.vars["result"]
 
 
+class _Compiled(NamedTuple):
+    """What a source alone decides. The files that it names are found by the sandbox it runs in."""
+
+    code: CodeType
+    reads: Mapping[str, int]
+    defines: frozenset[str]
+    files: Mapping[str, int]
+    optional_files: frozenset[str]
+    constant: str | None
+
+    def bound(self, sandbox: Sandbox) -> Program:
+        template = _Template.from_code(sandbox, self.code, sandbox.globals)
+        return Program(
+            template, self.reads, self.defines, self.files, self.optional_files, self.constant
+        )
+
+
 def compile_template(sandbox: Sandbox, source: str, file: str | None = None) -> Program:
+    return _compile_template(source, file).bound(sandbox)
+
+
+# A new config version repeats nearly every source of the last.
+@lru_cache(maxsize=16384)
+def _compile_template(source: str, file: str | None) -> _Compiled:
     source = source.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     with _compiling(source, file):
         constant = None if "{" in source else source.removesuffix("\n")
@@ -78,7 +104,7 @@ def compile_template(sandbox: Sandbox, source: str, file: str | None = None) -> 
             # A tag alone on its line leaves no blank line. Moving the line break into the
             # tag keeps line numbers true, and spares tags that end a line of text.
             source = _LONE_TAG.sub("\\1\n%}", source)
-        return _program(sandbox, sandbox.parse(source), file, constant)
+        return _compile(_COMPILER.parse(source), file, constant)
 
 
 def compile_value(sandbox: Sandbox, source: str) -> Program:
@@ -92,12 +118,10 @@ def compile_value(sandbox: Sandbox, source: str) -> Program:
                 parser.stream.current.lineno,
             )
         assign = nodes.Assign(nodes.Name("result", "store"), value, lineno=1)
-        return _program(sandbox, nodes.Template([assign], lineno=1), None, None)
+        return _compile(nodes.Template([assign], lineno=1), None, None).bound(sandbox)
 
 
-def _program(
-    sandbox: Sandbox, tree: nodes.Template, file: str | None, constant: str | None
-) -> Program:
+def _compile(tree: nodes.Template, file: str | None, constant: str | None) -> _Compiled:
     _check_calls(tree)
     reads: dict[str, int] = {}
     defines = {macro.name for macro in tree.find_all(nodes.Macro)}
@@ -120,9 +144,9 @@ def _program(
         elif isinstance(use, nodes.Include) and use.ignore_missing:
             optional.add(use.template.value)
     tree = Rewriter().visit(tree)
-    tree.set_environment(sandbox)
-    template = _Template.from_code(sandbox, sandbox.compile(tree, name=file), sandbox.globals)
-    return Program(template, reads, frozenset(defines), files, frozenset(optional), constant)
+    tree.set_environment(_COMPILER)
+    code = _COMPILER.compile(tree, name=file)
+    return _Compiled(code, reads, frozenset(defines), files, frozenset(optional), constant)
 
 
 def _check_calls(tree: nodes.Template) -> None:
