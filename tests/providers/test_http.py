@@ -7,6 +7,7 @@ import httpx
 import pytest
 import trustme
 
+from tests.support.wait import eventually
 from tidings.providers import Channel, Refused, Unavailable, Unknown
 from tidings.providers.details import clean
 from tidings.providers.http import HttpProvider, HttpSpec
@@ -34,7 +35,8 @@ async def serving(reply, tls=None):
         with suppress(ConnectionError):
             requests.append(await reader.readuntil(b"\r\n\r\n"))
             writer.write(reply)
-            writer.write_eof()
+            if writer.can_write_eof():
+                writer.write_eof()
             await reader.read()
         writer.close()
         closed.put_nowait(None)
@@ -161,7 +163,7 @@ async def test_a_request_has_its_host_length_and_the_urls_credentials():
     assert first[0] == "POST /a%20b?c=%C3%A9 HTTP/1.1"
     host = provider.base_url.removeprefix("http://")
     assert {f"host: {host}", "content-length: 5", "authorization: Basic YWRhOnBAc3M="} < set(first)
-    assert "content-length: 0" in second
+    assert {"content-length: 0", "content-type: application/octet-stream"} < set(second)
     assert not any(line.startswith("authorization") for line in second)
 
 
@@ -182,8 +184,10 @@ async def test_a_header_cannot_add_another(header):
         (answer(b"x" * (3 * MAX_REPLY)), 10, 2),
         # Answered while most of the body is still to be sent.
         (answer(b"early"), 32 << 20, 2),
+        # The socket may have taken all of it, though the server has not read it.
+        (answer().replace(b"200 OK", b"413 Too Large"), 70_000, 2),
     ],
-    ids=["clean", "closing", "too long", "early"],
+    ids=["clean", "closing", "too long", "early", "refused early"],
 )
 async def test_a_connection_is_reused_only_after_a_whole_exchange(reply, size, connections):
     writers = []
@@ -201,5 +205,53 @@ async def test_a_connection_is_reused_only_after_a_whole_exchange(reply, size, c
         await provider.close()
         for writer in writers:
             writer.transport.abort()
-    assert [each.status for each in replies] == [200, 200]
+    assert [each.status for each in replies] == [int(reply[9:12])] * 2
     assert len(writers) == connections
+
+
+@asynccontextmanager
+async def scripted(*replies):
+    """A server that keeps connections open and gives these replies in turn. None hangs up."""
+    writers, left = [], list(replies)
+
+    async def serve(reader, writer):
+        writers.append(writer)
+        with suppress(ConnectionError, asyncio.IncompleteReadError):
+            while await reader.readuntil(b"\r\n\r\n") and (reply := left.pop(0)):
+                writer.write(reply)
+        writer.close()
+
+    async with await asyncio.start_server(serve, "127.0.0.1", 0) as server:
+        url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        provider = Plain("plain", HttpSpec(type="plain", base_url=url))
+        try:
+            yield provider, writers
+        finally:
+            await provider.close()
+
+
+async def test_a_reply_that_came_unasked_is_not_taken_for_the_next():
+    failure = answer().replace(b"200 OK", b"500 Oops")
+    async with scripted(answer(), failure) as (provider, writers):
+        await provider.call("POST", "/")
+        writers[0].write(answer(b"stray"))
+        [[(idle, _)]] = provider._pool._http1._connector._conns.values()
+        await eventually(lambda: len(idle))
+        assert (await provider.call("POST", "/")).status == 500
+
+
+@pytest.mark.parametrize(("method", "expected"), [("GET", Reply), ("POST", Unknown)])
+async def test_only_a_get_is_repeated_when_the_server_hangs_up(method, expected):
+    async with scripted(None, answer()) as (provider, _):
+        assert isinstance(await provider.call(method, "/"), expected)
+
+
+async def test_an_answer_over_tls_that_is_not_http_is_doubt(monkeypatch):
+    authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("localhost").configure_cert(tls)
+    with authority.cert_pem.tempfile() as path:
+        monkeypatch.setenv("SSL_CERT_FILE", path)
+        async with serving(b"SSH-2.0\r\n\r\n", tls) as (provider, _, _):
+            outcome = await provider.call("POST", "/")
+    assert isinstance(outcome, Unknown)
+    assert "not valid HTTP" in outcome.detail

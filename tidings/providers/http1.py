@@ -13,11 +13,13 @@ import aiohttp
 import httpx
 import yarl
 from aiohttp.client_proto import ResponseHandler
+from aiohttp.connector import Connection
 
 from tidings.providers.replies import MAX_REPLY, Progress
 
 # The caller has one deadline for the whole exchange.
 _NO_TIMEOUT = aiohttp.ClientTimeout()
+_SURELY_READ = 1 << 16
 _CONTROL = re.compile(rb"[\x00-\x08\x0a-\x1f\x7f]")
 
 
@@ -34,6 +36,8 @@ def _target(method: str, url: str) -> _Target:
     parsed = yarl.URL(url, encoded=True)
     route = aiohttp.ClientRequest(method, parsed, loop=asyncio.get_running_loop())
     headers = {name.lower().encode(): value.encode() for name, value in route.headers.items()}
+    if method in route.POST_METHODS:
+        headers[b"content-type"] = b"application/octet-stream"
     return _Target(route, f"{method} {parsed.raw_path_qs} HTTP/1.1".encode(), headers)
 
 
@@ -54,35 +58,59 @@ class Http1:
         self._target = lru_cache(maxsize=1024)(_target)
 
     async def send(self, request: httpx.Request, progress: Progress) -> None:
-        target = self._target(request.method, str(request.url))
-        head = _head(target, request)
-        connection = await self._connector.connect(target.route, [], _NO_TIMEOUT)
-        protocol, transport = connection.protocol, connection.transport
         try:
-            if protocol is None or transport is None or transport.is_closing():
-                raise ConnectionResetError
+            await self._exchange(request, progress)
+        except (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError):
+            # It may have crossed the closing of an idle connection. Only a GET is safe to repeat.
+            if request.method != "GET" or not progress.left or progress.status:
+                raise
+            await self._exchange(request, progress)
+
+    async def _exchange(self, request: httpx.Request, progress: Progress) -> None:
+        target, body = self._target(request.method, str(request.url)), request.content
+        head = _head(target, request)
+        connection, protocol, transport = await self._connect(target)
+        reusable = False
+        try:
             protocol.set_response_params(
                 skip_payload=request.method == "HEAD", read_until_eof=True, auto_decompress=False
             )
             progress.left = True
-            transport.write(head + request.content)
-            await _read(protocol, progress)
-        except BaseException:
-            connection.close()
-            raise
+            transport.write(head + body)
+            status = await _read(protocol, progress)
+            # A server may answer before it has read the body, and TLS hides what is still unsent.
+            refused_early = status >= 300 and len(body) > _SURELY_READ
+            reusable = not (
+                refused_early or transport.is_closing() or transport.get_write_buffer_size()
+            )
         finally:
-            # A server may answer, or stall, before it has read the body. Send it no more.
-            if transport and transport.get_write_buffer_size():
+            if reusable:
+                # aiohttp still closes it unless the whole reply has been read.
+                connection.release()
+            else:
+                if not transport.is_closing():
+                    transport.abort()
                 connection.close()
-                transport.abort()
-        # aiohttp reuses it only if the whole reply has been read.
-        connection.release()
+
+    async def _connect(
+        self, target: _Target
+    ) -> tuple[Connection, ResponseHandler, asyncio.Transport]:
+        while True:
+            connection = await self._connector.connect(target.route, [], _NO_TIMEOUT)
+            protocol, transport = connection.protocol, connection.transport
+            if protocol is None or transport is None or transport.is_closing():
+                connection.close()
+                raise ConnectionResetError
+            # A reply that came unasked while it was idle must not be taken for ours.
+            if len(protocol) == 0:
+                return connection, protocol, transport
+            connection.close()
 
     async def close(self) -> None:
         await self._connector.close()
 
 
-async def _read(protocol: ResponseHandler, progress: Progress) -> None:
+async def _read(protocol: ResponseHandler, progress: Progress) -> int:
     message, body = await protocol.read()
     # Skip interim answers, such as 103 Early Hints.
     while 100 <= message.code < 200 and message.code != 101:
@@ -90,3 +118,4 @@ async def _read(protocol: ResponseHandler, progress: Progress) -> None:
     progress.status, progress.headers = message.code, message.raw_headers
     while not body.at_eof() and len(progress.body) <= MAX_REPLY:
         progress.body += await body.readany()
+    return message.code
