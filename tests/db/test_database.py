@@ -139,6 +139,7 @@ async def test_a_repeating_signal_gathers_and_another_does_not_wait_for_it(
         each.signals.start()
     await eventually(lambda: db.signals.heard and other.signals.heard)
 
+    db.signals.urgent = lambda key: key == "critical"
     for value in (2, 1):
         db.signals.publish("due", "bulk", value)
     await eventually(lambda: heard)
@@ -147,8 +148,16 @@ async def test_a_repeating_signal_gathers_and_another_does_not_wait_for_it(
         await db.ask(text("SELECT pg_sleep(0.001)"))
     db.signals.publish("due", "critical", 0)
     await eventually(lambda: ("critical", 0) in heard)
-    await other.close()
     assert heard == [("bulk", 1), ("bulk", 3), ("critical", 0)]
+
+    for value in (1, 2, 3):
+        for key in ("bulk", "bulk", "critical", "critical"):
+            db.signals.publish("due", key, value)
+        await eventually(lambda value=value: ("critical", value) in heard)
+    await other.close()
+    # Closing just as the gap ends must not be missed.
+    db.signals.publish("due", "novel")
+    await db.signals.close()
 
 
 async def test_a_batch_is_shared_and_a_poison_item_fails_alone():

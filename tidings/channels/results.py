@@ -42,8 +42,8 @@ class Result:
 
 
 class Results:
-    def __init__(self, runtime: Runtime, bulkheads: Bulkheads) -> None:
-        self._runtime, self._bulkheads = runtime, bulkheads
+    def __init__(self, runtime: Runtime, bulkheads: Bulkheads, *, urgent: bool) -> None:
+        self._runtime, self._bulkheads, self._urgent = runtime, bulkheads, urgent
         # This stays small: while the database is down, nothing new is taken either.
         self._waiting: list[Result] = []
         self._task: asyncio.Task[None] | None = None
@@ -60,7 +60,8 @@ class Results:
 
     async def _drain(self) -> None:
         while self._waiting:
-            await self._spacing.wait()
+            if not self._urgent:
+                await self._spacing.wait()
             results, self._waiting = self._waiting[:_BATCH], self._waiting[_BATCH:]
             self._spacing.follow(len(results), time.monotonic())
             for result, error in zip(results, await isolating(self._commit, results), strict=True):

@@ -37,7 +37,11 @@ class Worker:
         self._channels = channels
         self.loops = Loops()
         self.bulkheads = Bulkheads(runtime, providers)
-        self._results = Results(runtime, self.bulkheads)
+        # Apart, so that a critical call's failover waits for no other results.
+        self._results = {
+            each: Results(runtime, self.bulkheads, urgent=each is Priority.CRITICAL)
+            for each in Priority
+        }
         self._in_flight: set[asyncio.Task[None]] = set()
         self._traces = Traces.from_env(runtime.settings.environ)
 
@@ -56,7 +60,7 @@ class Worker:
         try:
             async with asyncio.timeout(grace.total_seconds()):
                 await asyncio.gather(*self._in_flight)
-                await self._results.flush()
+                await asyncio.gather(*(each.flush() for each in self._results.values()))
         except TimeoutError:
             log.warning("stopped with results unrecorded; those deliveries will be in doubt")
         if self._traces:
@@ -111,4 +115,4 @@ class Worker:
         for each, outcome in zip(calls, outcomes, strict=True):
             if self._traces:
                 measuring.trace(self._traces, each, provider.name, outcome, seconds)
-            self._results.add(Result(each, provider, outcome))
+            self._results[each.delivery.priority].add(Result(each, provider, outcome))

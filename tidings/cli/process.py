@@ -98,6 +98,7 @@ class Process:
         async with AsyncExitStack() as self._stack:
             self._stack.callback(self._listener.bind().close)
             self.runtime = await self._stack.enter_async_context(open_runtime(self._settings))
+            self.runtime.db.signals.urgent = is_critical
             self._start_observing()
             if self._roles != [Role.API]:
                 await self._start_timed_roles()

@@ -32,6 +32,8 @@ class Signals:
     def __init__(self, dsn: str, ask: Callable[..., Awaitable[Any]]) -> None:
         # Whether signals are known to arrive. A transaction pooler drops them without a word.
         self.heard = False
+        # Says of a key that it must not gather for longer, however it repeats.
+        self.urgent: Callable[[str], bool] = lambda _: False
         self._dsn, self._ask = dsn, ask
         self._origin = os.urandom(6).hex()
         self._listeners: defaultdict[str, list[Listener]] = defaultdict(list)
@@ -54,7 +56,7 @@ class Signals:
         """Signals with one topic and key fold into one, which keeps the lowest value."""
         self._deliver(topic, key, value)
         if self._task:
-            if (name := (topic, key)) in self._unsent:
+            if (name := (topic, key)) in self._unsent and not self.urgent(key):
                 self._folded.add(name)
             if name not in self._repeating:
                 self._novel.set()
@@ -113,7 +115,8 @@ class Signals:
             await asyncio.sleep(_GAP)
             if self._repeating:
                 with suppress(TimeoutError):
-                    await asyncio.wait_for(self._novel.wait(), _REPEAT_GAP)
+                    async with asyncio.timeout(_REPEAT_GAP):
+                        await self._novel.wait()
 
     def _payloads(self) -> Iterator[str]:
         unsent, self._unsent = self._unsent, {}
@@ -135,7 +138,8 @@ class Signals:
             self._echo.clear()
             await self._ask(_PING, payload=to_json((self._origin, [])).decode())
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._echo.wait(), 1)
+                async with asyncio.timeout(1):
+                    await self._echo.wait()
             was_heard, self.heard = self.heard, self._echo.is_set()
             if connection.is_closed() or (was_heard and not self.heard):
                 raise ServiceUnavailable("The listening connection has gone quiet")

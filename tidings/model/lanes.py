@@ -46,7 +46,7 @@ def callback_lane(name: str) -> str:
 
 
 def is_critical(lane: str) -> bool:
-    return lane.partition("@")[0].split(".")[1] == Priority.CRITICAL
+    return lane.partition("@")[0].split(".")[1:2] == [Priority.CRITICAL]
 
 
 def event_timer(seq: int) -> UUID:

@@ -44,8 +44,6 @@ class Agenda:
         self._changed: dict[str, asyncio.Event] = {}
         self._watchers: list[Callable[[str], object]] = []
         self._survey_took = 0.0
-        # As of the last survey.
-        self.heads: dict[str, datetime] = {}
         db.signals.subscribe(timers.DUE, self.ring)
 
     def watch(self, watcher: Callable[[str], object]) -> None:
@@ -104,12 +102,12 @@ class Agenda:
     async def survey(self) -> None:
         started = time.monotonic()
         async with self._db.transaction() as tx:
-            self.heads = await heads(tx)
+            found = await heads(tx)
         self._survey_took = time.monotonic() - started
-        for lane in self._earliest.keys() - self.heads.keys() - self._changed.keys():
+        for lane in self._earliest.keys() - found.keys() - self._changed.keys():
             if "@" in lane:
                 del self._earliest[lane]
-        for lane, due_at in self.heads.items():
+        for lane, due_at in found.items():
             self.ring(lane, due_at.timestamp())
 
     async def until_survey(self) -> None:
