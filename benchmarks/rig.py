@@ -113,7 +113,7 @@ class Rig:
         )
         port, self.smtp_port = free_port(), free_port()
         self.sink_url = f"http://127.0.0.1:{port}"
-        self._sink = await self._stack.enter_async_context(
+        await self._stack.enter_async_context(
             self.spawn(["-m", "benchmarks.sink", port, self.smtp_port])
         )
         await until(lambda: self.answers(f"{self.sink_url}/count"), 60)
@@ -129,8 +129,8 @@ class Rig:
             async with self.http.get(url) as answer:
                 return answer.ok
 
-    async def sink(self, what="report"):
-        """`count`, `report` or `reset`."""
+    async def sink(self, what):
+        """`count` or `reset`."""
         async with self.http.get(f"{self.sink_url}/{what}") as answer:
             return await answer.json(content_type=None)
 

@@ -1,7 +1,7 @@
 """A loopback provider that costs as little CPU as it can: HTTP on one port and SMTP on the next.
 
 A POST to /N is answered after N milliseconds. A body that holds `"due":SECONDS` is timed, under
-its `"group"`. GET /report gives the counts and timings so far; GET /reset also clears them.
+its `"group"`. GET /count gives the counts so far; GET /reset adds the timings, and clears both.
 """
 
 import asyncio

@@ -18,12 +18,13 @@ from benchmarks.order import order
 from benchmarks.peers import job, on_celery, on_pgqueuer, on_procrastinate, on_tidings
 from benchmarks.rig import Meter, family, main, megabytes, until
 
-# With the share of `--size` that each gets, so that every run lasts about as long.
+# With the share of `--size` that each gets, so that every run lasts about as long. A machine's
+# speed drifts, so the closest comparisons run next to each other.
 SYSTEMS = {
-    "tidings": (on_tidings, 1),
     "celery": (on_celery, 0.25),
-    "procrastinate": (on_procrastinate, 0.25),
+    "tidings": (on_tidings, 1),
     "pgqueuer": (on_pgqueuer, 1),
+    "procrastinate": (on_procrastinate, 0.25),
 }
 DELAYS = {0: "per_second", 100: "per_second_slow_provider"}
 IDLE_EVENTS = 60

@@ -23,7 +23,7 @@ _SECRET = b64encode(SIGNING_KEY).decode()
 _URL = httpx.URL(os.environ.get("SINK_URL", ""))
 
 
-def request_for(event):
+def _signed(event):
     # The name comes with the event, which spares the peers a look-up that Tidings makes.
     variables = {"data": event["data"], "recipient": {"name": event["to"]}}
     body = to_json(event | {"title": _TITLE.render(variables), "body": _BODY.render(variables)})
@@ -34,6 +34,11 @@ def request_for(event):
         "webhook-timestamp": timestamp,
         "webhook-signature": sign(_SECRET, event["id"], timestamp, body),
     }
+    return headers, body
+
+
+def request_for(event):
+    headers, body = _signed(event)
     return httpx.Request("POST", _URL, headers=headers, content=body)
 
 
@@ -52,7 +57,11 @@ async def async_job(concurrency):
     )
 
     async def job(event):
-        reply = await http.exchange(request_for(event), asyncio.get_running_loop().time() + 15)
+        headers, body = _signed(event)
+        # Built in the quick way that Tidings builds it, which only that pool allows.
+        request = httpx.Request("POST", _URL, headers=headers, stream=httpx.ByteStream(body))
+        request.read()
+        reply = await http.exchange(request, asyncio.get_running_loop().time() + 15)
         await results.execute("INSERT INTO results VALUES ($1, $2)", event["id"], reply.status)
 
     tune_collector()

@@ -41,7 +41,7 @@ SWEEP = {
         *(Settings(2, pool, 50, 4, 48) for pool in ("threads", "gevent")),
     ],
 }
-BEST = {0: Settings(2, "solo", 1, 256, 16), 100: Settings(2, "threads", 100, 4, 16)}
+BEST = {0: Settings(3, "solo", 1, 256, 16), 100: Settings(2, "gevent", 50, 4, 16)}
 
 app = Celery("peer", broker=os.environ.get("AMQP_URL"))
 app.conf.update(

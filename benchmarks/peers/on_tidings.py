@@ -11,9 +11,8 @@ class Settings(NamedTuple):
 
 _TWO_WORKERS = "api scheduler worker worker"
 _ALL = [
-    Settings(_TWO_WORKERS, 1024),
-    Settings(_TWO_WORKERS, 512),
+    *(Settings(_TWO_WORKERS, concurrency) for concurrency in (256, 512, 1024)),
     Settings("api,worker scheduler,worker", 512),
 ]
 SWEEP = {0: _ALL, 100: _ALL}
-BEST = {0: Settings(_TWO_WORKERS, 512), 100: Settings(_TWO_WORKERS, 512)}
+BEST = {0: Settings(_TWO_WORKERS, 512), 100: Settings(_TWO_WORKERS, 1024)}
