@@ -24,7 +24,7 @@ SYSTEMS = {
     "celery": (on_celery, 0.25),
     "tidings": (on_tidings, 1),
     "pgqueuer": (on_pgqueuer, 1),
-    "procrastinate": (on_procrastinate, 0.25),
+    "procrastinate": (on_procrastinate, 0.15),
 }
 DELAYS = {0: "per_second", 100: "per_second_slow_provider"}
 IDLE_EVENTS = 60

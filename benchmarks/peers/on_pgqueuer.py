@@ -28,7 +28,7 @@ _WIDE = [
     Settings(3, 400, 200),
 ]
 SWEEP = {0: [Settings(2, 100, 50), *_WIDE], 100: _WIDE}
-BEST = {0: Settings(2, 400, 100), 100: Settings(2, 400, 200)}
+BEST = {0: Settings(2, 400, 200), 100: Settings(2, 400, 200)}
 
 
 def workers(settings):

@@ -175,7 +175,8 @@ class Delivery:
         **facts: object,
     ) -> None:
         """Add a line to the history without changing the status."""
-        entry = {"at": format_instant(now), "status": status, **facts}
+        # As plain text, which becomes JSON several times faster than an enum.
+        entry = {"at": format_instant(now), "status": str(status), **facts}
         if reason:
             entry["reason"] = reason
         if detail:

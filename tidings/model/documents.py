@@ -28,7 +28,7 @@ def parse(body: bytes | str) -> Any:
 def check(value: object, path: tuple[str | int, ...] = ()) -> None:
     """Refuse what parses but PostgreSQL or a provider cannot take, naming where it is."""
     if isinstance(value, dict):
-        if any("\x00" in key for key in value):
+        if "\x00" in "".join(value):
             raise Invalid.at(path_of(path) or "body", "remove the NUL character from this key")
         children: Any = value.items()
     elif isinstance(value, list):

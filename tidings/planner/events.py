@@ -21,12 +21,13 @@ _TARGETS = 500
 async def plan_events(runtime: Runtime, tx: Transaction, ids: list[UUID]) -> None:
     loaded = await events.load(tx, runtime.keyring, [id.int for id in ids], whole=True)
     due = [event for _, event in sorted(loaded.items()) if not event.cancelled]
-    if not all(_matched(runtime, event) for event in due):
+    if _unmatched(runtime, due):
         # Its rule may have been applied a moment ago, and unmatched is final.
         await runtime.reload()
-    await events.mark_unmatched(tx, [event.seq for event in due if not _matched(runtime, event)])
-    # An unmatched broadcast may still have its members' runs to cancel.
-    due = [event for event in due if event.fanout or _matched(runtime, event)]
+        unmatched = _unmatched(runtime, due)
+        await events.mark_unmatched(tx, [event.seq for event in due if event.type in unmatched])
+        # An unmatched broadcast may still have its members' runs to cancel.
+        due = [event for event in due if event.fanout or event.type not in unmatched]
     if wide := [event for event in due if event.fanout]:
         await broadcasts.begin(tx, runtime, wide)
 
@@ -44,5 +45,6 @@ async def plan_events(runtime: Runtime, tx: Transaction, ids: list[UUID]) -> Non
     await start_runs(tx, runtime, starts)
 
 
-def _matched(runtime: Runtime, event: Event) -> bool:
-    return bool(runtime.config.rules.match(event.type).rules)
+def _unmatched(runtime: Runtime, due: list[Event]) -> set[str]:
+    types = {event.type for event in due}
+    return {each for each in types if not runtime.config.rules.match(each).rules}

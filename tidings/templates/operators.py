@@ -120,11 +120,13 @@ def compare(left: Any, name: str, right: Any) -> bool:
 # Taking the context also stops Jinja from evaluating a constant while it compiles.
 @pass_context
 def _print(_: Context, value: object, label: str) -> str:
-    if absent(value) and not SCOPE.get().blank:
-        raise TemplateError(f"{label} is missing or null; send it, or add | default('…')")
-    text = as_text(value)
-    reserve(len(text))
-    return Markup(escaped(text))
+    if not isinstance(value, str):
+        if absent(value) and not SCOPE.get().blank:
+            raise TemplateError(f"{label} is missing or null; send it, or add | default('…')")
+        value = as_text(value)
+    reserve(len(value))
+    # Markup's own constructor would ask the text, each time, whether it is markup already.
+    return str.__new__(Markup, escaped(value))
 
 
 def _concat(values: list[object]) -> object:

@@ -37,7 +37,8 @@ SCOPE: ContextVar[Scope] = ContextVar("template_scope")
 
 def spend(cost: int) -> None:
     scope = SCOPE.get()
-    scope.budget -= max(cost, 0)
+    if cost > 0:
+        scope.budget -= cost
     if scope.budget < 0:
         raise TemplateError("this does too much work; loop over fewer items or build less text")
 
