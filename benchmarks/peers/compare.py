@@ -21,10 +21,10 @@ from benchmarks.rig import Meter, family, main, megabytes, until
 # With the share of `--size` that each gets, so that every run lasts about as long. A machine's
 # speed drifts, so the closest comparisons run next to each other.
 SYSTEMS = {
-    "celery": (on_celery, 0.25),
+    "celery": (on_celery, 0.15),
     "tidings": (on_tidings, 1),
     "pgqueuer": (on_pgqueuer, 1),
-    "procrastinate": (on_procrastinate, 0.15),
+    "procrastinate": (on_procrastinate, 0.1),
 }
 DELAYS = {0: "per_second", 100: "per_second_slow_provider"}
 IDLE_EVENTS = 60
@@ -150,4 +150,4 @@ async def benchmark(rig, options):
 
 
 if __name__ == "__main__":
-    main(benchmark, size=20_000, rounds=3, out="", sweep="")
+    main(benchmark, size=30_000, rounds=3, out="", sweep="")

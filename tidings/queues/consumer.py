@@ -14,7 +14,7 @@ from tidings.queues.broker import Broker, unpack
 from tidings.scheduler import timers
 from tidings.scheduler.timers import Ticket
 
-PREFETCH = 16
+PREFETCH = 8
 _CHECK_EVERY = 2.0
 
 

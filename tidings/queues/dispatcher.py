@@ -11,9 +11,9 @@ from tidings.queues.broker import Broker, pack
 from tidings.scheduler.agenda import Agenda
 
 # In messages. With the consumers' prefetch, it is all the work that the broker ever holds.
-SHORT = 20
+SHORT = 12
 # The broker's cost is for each message, not each id.
-_TICKETS_A_MESSAGE = 50
+_TICKETS_A_MESSAGE = 125
 _BATCH = 500
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.01, 0.5
 
