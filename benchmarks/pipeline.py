@@ -48,8 +48,10 @@ async def benchmark(rig, options):
         print(f"Idle, all roles together: {idle:.1%} of a core")
         count = await tidings.trickle(20, options.seconds)
         show("Emit to provider when idle", (await rig.arrived(count))["lateness"]["all"])
-        count = await tidings.trickle(rate / 2, options.seconds, tick=0.01)
-        show(f"At {rate / 2:,.0f} a second", (await rig.arrived(count))["lateness"]["all"])
+        for tick in (50, 10):
+            count = await tidings.trickle(rate / 2, options.seconds, tick=tick / 1000)
+            late = (await rig.arrived(count))["lateness"]["all"]
+            show(f"At {rate / 2:,.0f} a second, in a request every {tick} ms", late)
 
 
 if __name__ == "__main__":
