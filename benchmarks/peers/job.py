@@ -1,7 +1,6 @@
 """The job as a team would write it on a task queue: render, sign, POST, record."""
 
 import asyncio
-import gc
 import os
 import time
 from base64 import b64encode
@@ -12,6 +11,7 @@ from jinja2.sandbox import SandboxedEnvironment
 from pydantic_core import to_json
 
 from benchmarks.order import BODY, SIGNING_KEY, TITLE
+from tidings.cli.collector import tune_collector
 from tidings.providers.http_pool import HttpPool
 from tidings.providers.signing import sign
 
@@ -40,12 +40,6 @@ def _signed(event):
 def request_for(event):
     headers, body = _signed(event)
     return httpx.Request("POST", _URL, headers=headers, content=body)
-
-
-def tune_collector():
-    """As a Tidings process does."""
-    gc.freeze()
-    gc.set_threshold(50_000, 20, 20)
 
 
 async def async_job(concurrency):

@@ -16,7 +16,8 @@ import httpx
 from celery import Celery
 from psycopg_pool import ConnectionPool
 
-from benchmarks.peers.job import request_for, tune_collector
+from benchmarks.peers.job import request_for
+from tidings.cli.collector import tune_collector
 
 
 class Settings(NamedTuple):

@@ -1,7 +1,6 @@
 """Wiring roles into one process, and stopping them in stages."""
 
 import asyncio
-import gc
 import signal
 from collections.abc import Collection, Sequence
 from contextlib import AsyncExitStack
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING
 import uvloop
 from sqlalchemy import text
 
+from tidings.cli.collector import tune_collector
 from tidings.cli.listener import Listener
 from tidings.config.providers import LiveProviders
 from tidings.config.runtime import Runtime, open_runtime
@@ -52,9 +52,7 @@ def run(
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
         async with Process(settings, roles, channels, host, port):
-            # What is loaded by now lives for ever, and batches make little cyclic garbage.
-            gc.freeze()
-            gc.set_threshold(50_000, 20, 20)
+            tune_collector()
             await stop.wait()
             log.info("stopping")
 
