@@ -43,11 +43,11 @@ class Result:
 
 class Results:
     def __init__(self, runtime: Runtime, bulkheads: Bulkheads, *, urgent: bool) -> None:
-        self._runtime, self._bulkheads, self._urgent = runtime, bulkheads, urgent
+        self._runtime, self._bulkheads = runtime, bulkheads
         # This stays small: while the database is down, nothing new is taken either.
         self._waiting: list[Result] = []
         self._task: asyncio.Task[None] | None = None
-        self._spacing = Spacing(_BATCH)
+        self._spacing = Spacing(_BATCH, urgent=urgent)
 
     def add(self, result: Result) -> None:
         self._waiting.append(result)
@@ -60,8 +60,7 @@ class Results:
 
     async def _drain(self) -> None:
         while self._waiting:
-            if not self._urgent:
-                await self._spacing.wait()
+            await self._spacing.wait()
             results, self._waiting = self._waiting[:_BATCH], self._waiting[_BATCH:]
             self._spacing.follow(len(results), time.monotonic())
             for result, error in zip(results, await isolating(self._commit, results), strict=True):

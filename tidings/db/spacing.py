@@ -13,8 +13,8 @@ _LONGEST = 0.06
 
 
 class Spacing:
-    def __init__(self, full: int) -> None:
-        self._full, self._next = full, 0.0
+    def __init__(self, full: int, *, urgent: bool) -> None:
+        self._full, self._urgent, self._next = full, urgent, 0.0
 
     async def wait(self) -> None:
         if (pause := self._next - time.monotonic()) > 0:
@@ -22,4 +22,5 @@ class Spacing:
 
     def follow(self, size: int, began: float) -> None:
         """Note a batch and its monotonic start. A full one has no gap, since more is waiting."""
-        self._next = began + (min(size * _FOR_EACH_ITEM, _LONGEST) if size < self._full else 0)
+        spaced = size < self._full and not self._urgent
+        self._next = began + (min(size * _FOR_EACH_ITEM, _LONGEST) if spaced else 0)

@@ -1,7 +1,7 @@
 """HTTP/1.1 on aiohttp's connections.
 
 aiohttp connects, pools and parses. Its session is left out: we want none of its redirects, cookies
-or proxies, and it would double the cost of a call.
+or proxies, and it was two fifths of a call's CPU.
 """
 
 import asyncio

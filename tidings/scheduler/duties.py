@@ -29,11 +29,10 @@ class Duty:
     batch: int = 200
 
     def start(self, loops: Loops, db: Database, agenda: Agenda, urgent: bool | None = None) -> None:
-        spacing = Spacing(self.batch)
+        spacing = Spacing(self.batch, urgent=bool(urgent))
 
         async def wait() -> None:
-            if not urgent:
-                await spacing.wait()
+            await spacing.wait()
             await agenda.due(self.lane)
 
         async def step() -> None:
