@@ -28,6 +28,9 @@ structlog.configure(
     logger_factory=structlog.PrintLoggerFactory(sys.__stderr__),
 )
 
+# No test, nor any process that one starts, may ask a real machine for its role.
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
+
 pytest_plugins = ["tests.support.pipeline", "tests.support.processes"]
 
 SERVERS = pytest.StashKey[str]()
