@@ -104,3 +104,11 @@ def unfinished_url(migrated_url):
     with psycopg.connect(migrated_url) as connection:
         connection.execute("UPDATE tidings_schema SET version_num = '0001'")
     return migrated_url
+
+
+@pytest.fixture
+def second_url(migrated_url):
+    """A database as `tidings migrate` leaves one that the second release served."""
+    with psycopg.connect(migrated_url) as connection:
+        connection.execute("UPDATE tidings_schema SET version_num = '0017'")
+    return migrated_url

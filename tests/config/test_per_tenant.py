@@ -16,6 +16,7 @@ from tidings.config.parsing import parse
 from tidings.config.reading import keys_at
 from tidings.config.schema import SHIPPED
 from tidings.model.errors import Invalid
+from tidings.model.releases import Release
 from tidings.providers.push.jose import load_pem
 from tidings.providers.registry import provider_class, provider_types
 from tidings.testing.keys import pem
@@ -56,7 +57,9 @@ def test_keys_that_tenants_supply_may_be_absent_and_wait_for_the_upgrade(keys):
     assert config.rules.providers["own"].per_tenant
     assert [each.field for each in config.warnings] == ["providers.own"]  # It is in no channel.
     assert editor_accepts(keys)
-    assert list(additions(files(keys), config)) == ["`providers.own.per_tenant` at c.yaml:2"]
+    assert list(additions(files(keys), config, Release.FIRST)) == [
+        "`providers.own.per_tenant` at c.yaml:2"
+    ]
 
 
 @pytest.mark.parametrize("keys", ["type: smtp, per_tenant: url", "type: slack, per_tenant: [rate]"])

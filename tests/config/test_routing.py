@@ -5,6 +5,7 @@ import pytest
 from tidings.config.additions import additions
 from tidings.config.errors import ConfigInvalid
 from tidings.config.loader import load
+from tidings.model.releases import Release
 
 TWILIO = "{type: twilio, account_sid: '${S}', auth_token: '${T}', from: Shop, price: {default: 1}}"
 INDIA = "{countries: IN, providers: a}"
@@ -91,5 +92,5 @@ def test_what_is_probably_not_meant_gets_a_warning(given, expected):
     ],
 )
 def test_the_previous_release_is_not_given_what_it_could_not_read(given, expected):
-    found = list(additions(files(**given), load(files(**given))))
+    found = list(additions(files(**given), load(files(**given)), Release.FIRST))
     assert [expected in each for each in found] == ([True] if expected else [])

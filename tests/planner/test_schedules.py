@@ -12,6 +12,7 @@ from tests.support.wait import eventually
 from tests.tracking.shop import hasten
 from tidings.cli.main import app
 from tidings.engine.budget import Budget
+from tidings.model.releases import Release
 from tidings.model.times import format_instant
 from tidings.runtime import live
 
@@ -139,7 +140,7 @@ async def test_a_critical_schedule_fires_while_the_others_are_stuck(stepper, api
 
     # The previous release would leave that lane unserved.
     await api.sql("UPDATE tidings_schema SET version_num = '0001'")
-    api.runtime.gate.open = False
+    api.runtime.gate.oldest = Release.FIRST
     await put(api, "urgent", event=PING | {"type": "code"})
     assert await stepper.count("timers WHERE lane = 'schedule.critical'") == 0
 

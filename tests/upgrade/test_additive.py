@@ -4,6 +4,7 @@ import pytest
 
 from tests.upgrade.additive import faults
 from tidings.db import schema
+from tidings.model.releases import Release
 
 
 @pytest.mark.parametrize("migration", schema.LATER, ids=lambda each: each.name)
@@ -16,8 +17,12 @@ def test_migrations_are_numbered_without_gaps_or_repeats():
     assert numbers == [f"{n:04}" for n in range(1, len(numbers) + 1)]
 
 
-def test_the_released_migration_is_unchanged():
-    assert hashlib.sha256(schema.FIRST.path.read_bytes()).hexdigest().startswith("53a5d2c957615f44")
+def test_the_released_migrations_are_unchanged():
+    *_, released, coming = Release
+    files = [each.path for each in (schema.FIRST, *schema.LATER) if each.number <= released]
+    digest = hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+    assert digest.startswith("602f6685d9d72342")
+    assert released < coming <= schema.HEAD
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,10 @@ from tests.support.stepping import Stepper, people
 from tests.support.wait import eventually
 from tidings.config import additions
 from tidings.config.loader import load
+from tidings.db.gate import UpgradeUnfinished
 from tidings.db.migrate import upgrade
 from tidings.engine.budget import Budget
+from tidings.model.releases import LATEST, Release
 from tidings.runtime import live
 
 ROOT = Path(__file__).parents[2]
@@ -32,13 +34,13 @@ FILES = {"tidings.yaml": CONFIG, "note.txt": "{{ 'a' | trim }} {% broken"}
 @pytest.fixture
 def previous(monkeypatch):
     """The previous release's schema, for a test to take something out of."""
-    schema = copy.deepcopy(additions._previous())
-    monkeypatch.setattr(additions, "_previous", lambda: schema)
+    schema = copy.deepcopy(additions._snapshot(Release.FIRST))
+    monkeypatch.setattr(additions, "_snapshot", lambda _: schema)
     return schema
 
 
-def found(files=FILES):
-    return list(additions.additions(files, load(files)))
+def found(files=FILES, oldest=Release.FIRST):
+    return list(additions.additions(files, load(files), oldest))
 
 
 def test_what_the_previous_release_knew_is_no_addition():
@@ -81,9 +83,8 @@ def test_an_old_key_with_a_new_shape_is_found(previous):
     ]
 
 
-def test_a_new_filter_or_variable_is_found_but_not_as_a_word_or_attribute(monkeypatch):
-    known = additions._previous_names() - {"upper", "money", "count", "trim", "abs", "seen"}
-    monkeypatch.setattr(additions, "_previous_names", lambda: known)
+def test_a_new_filter_or_variable_is_found_but_not_as_a_word_or_attribute(previous):
+    previous["names"] = {*previous["names"]} - {"upper", "money", "count", "trim", "abs", "seen"}
     assert found() == [
         "`trim` in note.txt",
         "`count` at tidings.yaml:11",
@@ -110,12 +111,12 @@ async def test_an_addition_is_refused_until_the_upgrade_is_finished(unfinished_u
         status = await api.call("GET", "/v1/status")
         assert (status["upgrade_finished"], status["config_version"]) == (False, 1)
         assert not await upgrade(unfinished_url)
-        assert not worker.runtime.gate.open
+        assert worker.runtime.gate.oldest is Release.FIRST
 
         assert await upgrade(unfinished_url, finish=True)
         assert (await api.call("PUT", "/v1/config", {"files": files}))["applied"]
         assert (await api.call("GET", "/v1/status"))["upgrade_finished"]
-        await eventually(lambda: worker.runtime.gate.open)
+        await eventually(lambda: worker.runtime.gate.allows(LATEST))
 
 
 async def test_no_event_is_left_half_planned_until_the_upgrade_is_finished(
@@ -144,6 +145,7 @@ def test_a_new_spelling_under_an_old_key_is_an_addition(at, html, expected):
         "templates: {r: {email: {html_file: r.html}}}"
     )
     assert found({"c.yaml": config, "r.html": html}) == expected
+    assert found({"c.yaml": config, "r.html": html}, Release.SECOND) == []
 
 
 PING = {"id": "e", "type": "ping", "to": "ada"}
@@ -207,6 +209,20 @@ async def test_no_tenant_gets_in_until_the_upgrade_is_finished(unfinished_url):
         assert await upgrade(unfinished_url, finish=True)
         for entrance in ENTRANCES:
             assert (await ask(*entrance)).is_success, entrance
+
+
+async def test_all_that_the_second_release_had_goes_on_during_an_upgrade_from_it(second_url):
+    async with running(second_url, roles=["api"]) as api:
+        for method, path, body in ENTRANCES:
+            body = {"files": api.config_files(**body)} if path == "/v1/config" else body
+            assert (await api.http.request(method, path, json=body)).is_success, (path, body)
+        assert not (await api.call("GET", "/v1/status"))["upgrade_finished"]
+        with pytest.raises(UpgradeUnfinished):
+            await api.runtime.gate.require("News", Release.THIRD)
+
+        assert await upgrade(second_url, finish=True)
+        await api.runtime.gate.require("News", Release.THIRD)
+        assert (await api.call("GET", "/v1/status"))["upgrade_finished"]
 
 
 async def test_a_cloud_event_loses_a_tenant_that_cannot_be_read_and_is_accepted(unfinished_url):

@@ -4,6 +4,7 @@ from tidings.engine import pauses
 from tidings.model.delivery import Channel
 from tidings.model.errors import NotFound
 from tidings.model.fields import suggest
+from tidings.model.releases import Release
 from tidings.runtime.live import Runtime
 from tidings.store import paused_rules, provider_states, takes
 
@@ -25,7 +26,7 @@ async def pause_channel(runtime: Runtime, channel: Channel, *, paused: bool) -> 
 
 async def pause_rule(runtime: Runtime, name: str, *, paused: bool) -> None:
     """One that has left the config may still have work, or be paused."""
-    await runtime.gate.require("The pause of a rule")
+    await runtime.gate.require("The pause of a rule", Release.SECOND)
     await runtime.reload()
     rules = runtime.config.rules
     known = {*rules.rules, *rules.removed.rules, *await runtime.db.run(paused_rules.load)}

@@ -12,6 +12,7 @@ from tidings.cli.arguments import chosen, parsed
 from tidings.cli.environment import database_settings
 from tidings.cli.output import Json, count, moment, print_json, print_table, say
 from tidings.model.errors import Conflict, NotFound
+from tidings.model.releases import Release
 
 if TYPE_CHECKING:
     from tidings.db.database import Database
@@ -57,7 +58,7 @@ def create_key(
 
     async def gated(db: "Database") -> tuple["ApiKey", str]:
         for new in sorted(scopes & {Scope.CONTENT, Scope.TENANTS}):
-            await Gate(db).require(f"The scope `{new}`")
+            await Gate(db).require(f"The scope `{new}`", Release.SECOND)
         return await db.run(create)
 
     key, secret = _on_database(gated)

@@ -20,6 +20,7 @@ _VARIABLES = ("event", "data", "recipient", "tenant", "count", "events", "steps"
 _OF_THE_OTHER_EVENT = ("event", "data")
 _MARKS = ("seen", "read", "clicked", "delivered", "opened")
 _OF_STEPS = (*_MARKS, "online")
+NAMES = _VARIABLES + _OF_STEPS
 
 _Given = tuple[Path, Expression | None, tuple[str, ...]]
 

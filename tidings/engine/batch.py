@@ -21,7 +21,7 @@ class Batch:
     budget: Budget
     # Patterns of the only addresses that may be sent to. Empty: all.
     only_to: Sequence[str] = ()
-    # False while processes of the previous release may still run.
+    # False while processes of the first release may still run.
     upgraded: bool = True
     # Gives rules that are at least of that version, or for None the very latest.
     newer_rules: Callable[[int | None], Awaitable[RuleSet]] | None = None

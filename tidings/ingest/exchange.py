@@ -18,6 +18,7 @@ from tidings.model.arrival import Arrival, Verdict
 from tidings.model.errors import Invalid
 from tidings.model.event import MAX_BATCH_BYTES
 from tidings.model.ids import digest
+from tidings.model.releases import LATEST
 from tidings.queues.broker import Broker
 from tidings.runtime.live import Runtime
 from tidings.store import folded
@@ -88,7 +89,7 @@ class ExchangeConsumer:
             if self._held:
                 return
             self._stirred.clear()
-            if self._runtime.gate.open and not self._called:
+            if self._runtime.gate.allows(LATEST) and not self._called:
                 await self._waiting.call_consumer()
                 self._called = True
             with suppress(TimeoutError):
@@ -100,8 +101,9 @@ class ExchangeConsumer:
         gated = [each for each in batch if each.has_addition]
         called = any(is_call(each.message) for each in batch)
         if (gated or called) and not await self._runtime.gate.refresh():
-            await self._keep_waiting(gated)
-            batch = [each for each in batch if not each.has_addition]
+            early = [e for e in gated if e.arrival and self._intake.too_early(e.arrival)]
+            await self._keep_waiting(early)
+            batch = [each for each in batch if each not in early]
         elif (called or (gated and not self._caught_up)) and await self._catch_up():
             # Those that waited are older, so this batch stays held until they are all in.
             return

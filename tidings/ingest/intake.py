@@ -17,6 +17,7 @@ from tidings.model.arrival import Arrival, Verdict
 from tidings.model.delivery import Priority
 from tidings.model.errors import Invalid, ServiceUnavailable
 from tidings.model.event import ADDITIONS, addition_in, read_event
+from tidings.model.releases import Release
 from tidings.rules.arriving import prepare
 from tidings.runtime.live import Runtime
 from tidings.telemetry import metrics
@@ -47,7 +48,8 @@ class Intake:
 
     @property
     def upgraded(self) -> bool:
-        return self._runtime.gate.open
+        """Whether the first release has gone."""
+        return self._runtime.gate.allows(Release.SECOND)
 
     def read(
         self, document: object, *, source: str = "", traceparent: str | None = None
@@ -62,11 +64,19 @@ class Intake:
             arrival.addition = addition_in(document)
         return arrival
 
+    def too_early(self, arrival: Arrival) -> Invalid | None:
+        if (field := arrival.addition) and not self._runtime.gate.allows(ADDITIONS[field].since):
+            return TooEarly.at(field, str(UpgradeUnfinished(ADDITIONS[field].what)))
+        return None
+
     async def accept(self, arrivals: Sequence[Arrival]) -> list[Verdict | Invalid]:
         """Answers once they have committed. After `ServiceUnavailable`, sending again is safe."""
-        if any(each.addition for each in arrivals) and not await self._runtime.gate.refresh():
-            others = iter(await self.accept([each for each in arrivals if not each.addition]))
-            return [_early(each.addition) if each.addition else next(others) for each in arrivals]
+        gate = self._runtime.gate
+        used = {ADDITIONS[each.addition].since for each in arrivals if each.addition}
+        if used and not await gate.refresh(max(used)):
+            judged = [(each, self.too_early(each)) for each in arrivals]
+            others = iter(await self.accept([each for each, early in judged if not early]))
+            return [early or next(others) for _, early in judged]
         verdicts: list[Verdict | Invalid] = []
         for arrival, result in zip(arrivals, await self._submit(arrivals), strict=True):
             if isinstance(result, ServiceUnavailable):
@@ -110,10 +120,6 @@ class Intake:
     async def close(self) -> None:
         for batcher in self._batchers.values():
             await batcher.close()
-
-
-def _early(field: str) -> Invalid:
-    return TooEarly.at(field, str(UpgradeUnfinished(ADDITIONS[field])))
 
 
 def _changed_by(arrivals: Sequence[Arrival]) -> set[str]:

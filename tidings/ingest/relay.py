@@ -23,6 +23,7 @@ from tidings.db.urls import dsn_of
 from tidings.model import documents
 from tidings.model.errors import FieldError, Invalid, ServiceUnavailable
 from tidings.model.event import ADDITIONS, addition_in
+from tidings.model.releases import LATEST, Release
 from tidings.store import outbox
 from tidings.store.outbox import TABLE, Row
 from tidings.telemetry.logs import log
@@ -40,6 +41,8 @@ class Relay:
         # Bad rows that the database would not let us move.
         self._passed_over: list[int] = []
         self.waiting: list[int] = []
+        # The oldest release whose additions the server has refused. Older ones are still sent.
+        self._refused = LATEST
         self._offer_at = 0.0
         self.sent = self.rejected = 0
 
@@ -49,7 +52,7 @@ class Relay:
         rows = await self._oldest(self._passed_over + self.waiting[len(offered) :])
         if self.waiting:
             for row in rows:
-                row.waits = row.seq not in offered and bool(addition_in(row.event))
+                row.waits = row.seq not in offered and _since(row) >= self._refused
         await self._send([row for row in rows if row.reason is None and not row.waits])
         if sent := [row for row in rows if row.reason is None and not row.waits]:
             async with self._source() as source:
@@ -60,7 +63,7 @@ class Relay:
         waits = [row.seq for row in rows if row.waits]
         if offered and offered[0] not in waits:
             # It was taken, by this relay or another. The next step reads those behind it.
-            self.waiting = []
+            self.waiting, self._refused = [], LATEST
             return len(rows) or 1
         if waits and not self.waiting:
             log.warning("outbox rows that use an addition wait for `tidings migrate --finish`")
@@ -101,7 +104,7 @@ class Relay:
             if result.status == "conflict":
                 row.reason = "id: another event has this id and other content"
             elif result.errors and addition_in(row.event) and all(map(_too_early, result.errors)):
-                row.waits = True
+                row.waits, self._refused = True, min(self._refused, _since(row))
             elif result.status not in ("accepted", "duplicate"):
                 row.reason = "; ".join(map(str, result.errors)) or result.status
 
@@ -130,6 +133,11 @@ class Relay:
             if isinstance(error, asyncpg.PostgresError):
                 raise ServiceUnavailable(f"Cannot use the outbox: {error.args[0]}") from None
             raise outage(error) or error from None
+
+
+def _since(row: Row) -> Release:
+    field = addition_in(row.event)
+    return ADDITIONS[field].since if field else Release.FIRST
 
 
 def _too_early(error: FieldError) -> bool:

@@ -13,6 +13,7 @@ from tidings.db.transaction import Transaction
 from tidings.engine.prices import FREE, cost_of
 from tidings.model.content import Content
 from tidings.model.delivery import Channel, Delivery, Status
+from tidings.model.releases import Release
 from tidings.runtime.live import Runtime
 from tidings.scheduler.loops import Loops
 from tidings.store import chores, figures, uncounted
@@ -46,7 +47,7 @@ async def page(runtime: Runtime, tx: Transaction) -> bool:
 
 async def _walk(runtime: Runtime, tx: Transaction) -> bool:
     """Walk the deliveries again and again. A walk that began after the upgrade is the last."""
-    now, finished = tx.now.timestamp(), runtime.gate.open
+    now, finished = tx.now.timestamp(), runtime.gate.allows(Release.SECOND)
     walk = await chores.cursor(tx, uncounted.WALK) or {"next": now}
     if walk.get("done"):
         return False

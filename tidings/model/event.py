@@ -26,6 +26,7 @@ from tidings.model.errors import FieldError, Invalid
 from tidings.model.fields import Duration, Id, Instant, Model, OneOrMany, RateField, validate
 from tidings.model.keys import Tenant
 from tidings.model.recipient import ADDRESS_FIELDS, InlineRecipient, Target
+from tidings.model.releases import Addition, Release
 from tidings.model.tenant import TenantId, is_tenant
 from tidings.model.webhooks import WebhookAddress, named_in
 
@@ -38,11 +39,13 @@ MAX_TOPICS = MAX_TAGS = 20
 
 # What waits until an upgrade is finished, by the field that a refusal names.
 ADDITIONS = {
-    "tenant": "A tenant",
-    "actor": "An actor",
-    "tags": "A tag",
-    "to": "An event for nobody, or with `webhooks` or a device's `id` in `to`,",
-    "topic": "A list of topics, or a topic beside `to`,",
+    "tenant": Addition("A tenant", Release.SECOND),
+    "actor": Addition("An actor", Release.SECOND),
+    "tags": Addition("A tag", Release.SECOND),
+    "to": Addition(
+        "An event for nobody, or with `webhooks` or a device's `id` in `to`,", Release.SECOND
+    ),
+    "topic": Addition("A list of topics, or a topic beside `to`,", Release.SECOND),
 }
 
 _LOCAL = re.compile(r"(\d{4}-\d\d-\d\d)[Tt ](.+)")
@@ -237,7 +240,7 @@ def read_target(entry: object, region: str) -> Target:
 
 
 def addition_in(event: Mapping[str, Any]) -> str | None:
-    """The first field of an event, as it was sent, that the upgrade gate keeps out."""
+    """The field of an event, as it was sent, that the upgrade gate judges: the newest."""
     if is_tenant(event.get("tenant")):
         return "tenant"
     for name in ("actor", "tags"):

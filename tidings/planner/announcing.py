@@ -7,6 +7,7 @@ from tidings.model.announcement import MAX_LIVE, Announcement, AnnouncementIn
 from tidings.model.arrival import Arrival, Verdict
 from tidings.model.broadcast import Broadcast, Topic
 from tidings.model.errors import Conflict
+from tidings.model.releases import Release
 from tidings.planner.cancel import cancel_event
 from tidings.rules import announcing
 from tidings.runtime.live import Runtime
@@ -15,7 +16,7 @@ from tidings.store import accept, announcements, broadcasts, topics
 
 async def post(runtime: Runtime, given: AnnouncementIn) -> tuple[str, Verdict]:
     """Gives its id, and whether it is new or a repeat."""
-    await runtime.gate.require("An announcement")
+    await runtime.gate.require("An announcement", Release.SECOND)
     # Its template may have been applied a moment ago, through another process.
     await runtime.reload()
     arrival = announcing.prepare(runtime.keyring, given, runtime.db.clock.now())

@@ -11,6 +11,7 @@ from tidings.engine.sweep import sweep
 from tidings.inbox import retracting
 from tidings.model.cancels import BulkCancel, Retraction, Wanted
 from tidings.model.keys import Tenant
+from tidings.model.releases import Release
 from tidings.runtime.live import Runtime
 from tidings.scheduler import timers
 from tidings.store import takes
@@ -34,7 +35,7 @@ async def cancel_key(
 
 
 async def cancel_events(runtime: Runtime, wanted: Wanted, *, retract: bool = False) -> BulkCancel:
-    await runtime.gate.require("A cancel by `type`")
+    await runtime.gate.require("A cancel by `type`", Release.SECOND)
     items = Retraction.of_type(wanted) if retract else None
     cancel = await _cancel(runtime, lambda batch: bulk_cancels.cancel_events(batch, wanted), items)
     await takes.outlast(runtime.db)
@@ -51,7 +52,7 @@ async def _cancel(
         await retracting.begin(runtime, tx, items)
         return await cancel(runtime.batch(tx))
 
-    await runtime.gate.require("`retract`")
+    await runtime.gate.require("`retract`", Release.SECOND)
     made = await runtime.db.run(both)
     await retracting.finish(runtime, items.id)
     return made

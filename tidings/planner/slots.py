@@ -19,6 +19,7 @@ from tidings.model.event import read_event
 from tidings.model.keys import NO_TENANT, Member
 from tidings.model.lanes import Timer, Work, event_timer, is_critical
 from tidings.model.recipient import merged_profile
+from tidings.model.releases import Release
 from tidings.model.schedule import Fate, Overlap, Schedule, wall_time
 from tidings.rules import arriving, recurrence
 from tidings.runtime.live import Runtime
@@ -46,7 +47,7 @@ def next_timer(runtime: Runtime, schedule: Schedule, again: datetime) -> list[Ti
         return []
     critical = False
     # The previous release serves only the one lane.
-    if runtime.gate.open:
+    if runtime.gate.allows(Release.SECOND):
         with suppress(Invalid):
             match = runtime.config.rules.match(schedule.event(runtime.keyring)["type"])
             critical = match.priority is Priority.CRITICAL

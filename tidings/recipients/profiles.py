@@ -23,6 +23,7 @@ from tidings.model.errors import FieldError, Invalid, NotFound
 from tidings.model.keys import Member
 from tidings.model.preferences import merged_preferences, names_whatsapp
 from tidings.model.recipient import Device, Profile, Stored, merged_profile
+from tidings.model.releases import Release
 from tidings.recipients.views import RecipientView, missing, shown
 from tidings.rules import frequencies
 from tidings.runtime.live import Runtime
@@ -70,7 +71,7 @@ async def set_profile(
     erased: WasErased | None = None,
 ) -> RecipientView:
     if given.webhooks is not None:
-        await runtime.gate.require("The field `webhooks`")
+        await runtime.gate.require("The field `webhooks`", Release.SECOND)
     patch = runtime.keyring.seal_profile(given.patch())
     await _require_device_ids(runtime, patch)
 
@@ -96,7 +97,7 @@ async def set_profile(
 
 async def _require_device_ids(runtime: Runtime, patch: Mapping[str, Any]) -> None:
     if names_installation(patch):
-        await runtime.gate.require(DEVICE_ID)
+        await runtime.gate.require(DEVICE_ID, Release.SECOND)
 
 
 async def add_device(
@@ -145,7 +146,7 @@ async def set_preferences(
 ) -> dict[str, Any]:
     """The recipient's own choice: turning a category's email on undoes unsubscribing from it."""
     for name in _new_in(given):
-        await runtime.gate.require(f"The field `{name}`")
+        await runtime.gate.require(f"The field `{name}`", Release.SECOND)
     given, origin = without_proof(given, via)
 
     async def work(tx: Transaction) -> dict[str, Any]:
@@ -179,9 +180,9 @@ async def merge_all(runtime: Runtime, merges: Sequence[Merge]) -> list[Invalid |
         known = await members.load(tx, hooked) if hooked else {}
         for member, profile, wishes in merges:
             try:
-                if profile.get("webhooks") is not None and not runtime.gate.open:
+                if profile.get("webhooks") is not None and not runtime.gate.allows(Release.SECOND):
                     raise Invalid.at("webhooks", str(UpgradeUnfinished("This field")))
-                if not runtime.gate.open and names_installation(profile):
+                if not runtime.gate.allows(Release.SECOND) and names_installation(profile):
                     raise Invalid.at("devices", str(UpgradeUnfinished(DEVICE_ID)))
                 endpoints = known[member].profile.get("webhooks") if member in known else None
                 _merged({"webhooks": endpoints} if endpoints else {}, profile)
@@ -211,7 +212,7 @@ async def merge_all(runtime: Runtime, merges: Sequence[Merge]) -> list[Invalid |
                     )
         return errors
 
-    await runtime.gate.refresh()
+    await runtime.gate.refresh(Release.SECOND)
     return await runtime.db.run(work) if merges else []
 
 
@@ -228,7 +229,7 @@ def _checked_wishes(
     runtime: Runtime, stored: Mapping[str, Any], wishes: Mapping[str, Any]
 ) -> dict[str, Any]:
     try:
-        for name in () if runtime.gate.open else _new_in(wishes):
+        for name in () if runtime.gate.allows(Release.SECOND) else _new_in(wishes):
             raise Invalid.at(name, str(UpgradeUnfinished("This field")))
         frequencies.check(runtime.config.rules, wishes, stored)
         return merged_preferences(stored, without_proof(wishes, Via.IMPORT)[0])

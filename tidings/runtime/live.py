@@ -16,13 +16,14 @@ from tidings.config.loader import load
 from tidings.config.spec import Config
 from tidings.db import schema
 from tidings.db.database import Database
-from tidings.db.gate import Gate
+from tidings.db.gate import Gate, UpgradeUnfinished
 from tidings.db.transaction import Transaction
 from tidings.engine.batch import Batch
 from tidings.engine.budget import Budget
 from tidings.model.happenings import Happening
 from tidings.model.keyring import Keyring
 from tidings.model.links import Links
+from tidings.model.releases import Release
 from tidings.model.settings import Settings
 from tidings.rules.ruleset import RuleSet
 from tidings.runtime.removed import Removal, with_removed
@@ -57,10 +58,10 @@ class Runtime:
     async def check(self, files: Mapping[str, str]) -> Config:
         """The config that these files would make live, or the refusal that applying would get."""
         config = await asyncio.to_thread(load, files)
-        if not await self.gate.refresh() and (
-            new := await asyncio.to_thread(next, additions(files, config), None)
-        ):
-            await self.gate.require(new)
+        if not await self.gate.refresh():
+            found = additions(files, config, self.gate.oldest)
+            if new := await asyncio.to_thread(next, found, None):
+                raise UpgradeUnfinished(new)
         return config
 
     async def apply(
@@ -111,7 +112,7 @@ class Runtime:
             links=self.links,
             budget=Budget(thread=_THREADS[urgent], keep_alive=partial(tx.execute, _PING)),
             only_to=self.settings.only_to,
-            upgraded=self.gate.open,
+            upgraded=self.gate.allows(Release.SECOND),
             newer_rules=self._newer_rules,
         )
 

@@ -11,6 +11,7 @@ from tidings.config.spec import Config
 from tidings.config.template_texts import with_templates
 from tidings.config.wording import Announced, beyond_wording
 from tidings.model.errors import Conflict, Forbidden
+from tidings.model.releases import Release
 from tidings.runtime.configs import Applied, applied, files_of
 from tidings.runtime.live import Runtime
 from tidings.store import announcements
@@ -48,7 +49,7 @@ async def publish(
     runtime: Runtime, draft: TemplateDraft, key: ApiKey, revision: str | None
 ) -> Applied:
     """`revision` is that of the template which the draft was made from."""
-    await runtime.gate.require("Editing a template")
+    await runtime.gate.require("Editing a template", Release.SECOND)
     for _ in range(_TRIES):
         await runtime.reload()
         base = runtime.config

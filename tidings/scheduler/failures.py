@@ -17,6 +17,7 @@ from tidings.db.gate import Gate
 from tidings.db.transaction import Transaction
 from tidings.model.keys import fold
 from tidings.model.lanes import Work
+from tidings.model.releases import Release
 from tidings.scheduler import timers
 from tidings.telemetry.logs import log
 
@@ -54,7 +55,7 @@ async def set_aside(
     # An error's own text may quote an event's data.
     cause = "it took too long" if isinstance(error, TookTooLong) else type(error).__name__
     # The previous release has no lane for the dead, and going back to it must strand nothing.
-    may_die = await Gate(db).refresh()
+    may_die = await Gate(db).refresh(Release.SECOND)
 
     async def count(tx: Transaction) -> bool:
         before = await tx.value(_FAILURES, id=id, lane=lane, fence=fence, now=tx.now)

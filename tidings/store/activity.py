@@ -19,6 +19,7 @@ from tidings.db.database import Database
 from tidings.db.gate import Gate
 from tidings.db.transaction import Transaction
 from tidings.model.delivery import PENDING, Status
+from tidings.model.releases import Release
 from tidings.scheduler.loops import Loops
 from tidings.store.tables.activity import activity
 from tidings.telemetry.outcomes import Entered
@@ -70,7 +71,7 @@ class Recorder:
                 counts[minute, each.channel, each.provider or "", Status.SENT] += 1
             elif each.status not in _UNCOUNTED:
                 counts[minute, each.channel, each.provider or "", each.status] += 1
-            if each.came_back and self._gate.open:
+            if each.came_back and self._gate.allows(Release.SECOND):
                 counts[minute, each.channel, each.provider or "", _CAME_BACK] += 1
         if counts:
             self._news.set()

@@ -12,6 +12,7 @@ from tidings.model.fields import Model, suggest, validate
 from tidings.model.keys import Tenant
 from tidings.model.preferences import merged_preferences
 from tidings.model.recipient import OptionalLocale, OptionalZone
+from tidings.model.releases import Release
 from tidings.model.tenant import TenantId, Terms
 from tidings.rules import frequencies
 from tidings.runtime.live import Runtime
@@ -44,7 +45,7 @@ def missing(id: str) -> NotFound:
 
 
 async def require_tenants(runtime: Runtime) -> None:
-    await runtime.gate.require("A tenant")
+    await runtime.gate.require("A tenant", Release.SECOND)
 
 
 async def put(

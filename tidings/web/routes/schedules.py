@@ -9,6 +9,7 @@ from pydantic import StrictBool
 from tidings.model.event import ADDITIONS, addition_in
 from tidings.model.fields import Model
 from tidings.model.paging import Page
+from tidings.model.releases import Release
 from tidings.model.schedule import ScheduleIn
 from tidings.planner import schedules
 from tidings.queries import schedules as views
@@ -38,9 +39,9 @@ async def put_schedule(
 ) -> ScheduleDetail:
     """Creates or replaces it. Putting the same times again never loses or repeats a slot."""
     if field := addition_in(given.event):
-        await runtime.gate.require(ADDITIONS[field])
+        await runtime.gate.require(*ADDITIONS[field])
     if given.on_own_clocks:
-        await runtime.gate.require("`timezone: recipient`")
+        await runtime.gate.require("`timezone: recipient`", Release.SECOND)
     await runtime.db.run(partial(schedules.put, runtime, id, given))
     return await views.get(runtime, id)
 

@@ -1,0 +1,1 @@
+-- Changes no table. Its number lets the upgrade gate tell the third release from the second.
