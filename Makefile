@@ -56,7 +56,7 @@ surface: .venv/.test
 # The crash test of docs/guarantees.md. Takes SEED, MODE (broker or postgres), DURATION and RATE.
 chaos: .venv/.test
 	@exec $(BIN)/python -m chaos $(SEED:%=--seed %) $(MODE:%=--mode %) \
-		$(DURATION:%=--duration %) $(RATE:%=--rate %)
+		$(DURATION:%=--duration %) $(RATE:%=--rate %) $(PROCESSES:%=--processes %)
 
 # Each parser under atheris for a minute. ARGS="rates --seconds 10" chooses.
 fuzz: .venv/.fuzz

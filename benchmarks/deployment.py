@@ -33,8 +33,8 @@ class Deployment:
             "TIDINGS_SECRET_KEY": "a secret key for the benchmarks",
         } | environ
 
-    async def serve(self, *roles):
-        """A process for each argument."""
+    async def serve(self, *roles, processes=1):
+        """A `tidings serve` for each argument."""
         urls = []
         for role in roles:
             port = free_port()
@@ -48,6 +48,7 @@ class Deployment:
                 "127.0.0.1",
                 "--port",
                 port,
+                *(["--processes", processes] if processes > 1 else []),
             ]
             spawning = self.rig.spawn(command, self._environ, self._python)
             process = await self._stack.enter_async_context(spawning)
@@ -150,7 +151,7 @@ class Deployment:
 
 @asynccontextmanager
 async def deployed(
-    rig, roles=ROLES, environ=None, release=None, python=(sys.executable,), **config
+    rig, roles=ROLES, environ=None, release=None, python=(sys.executable,), processes=1, **config
 ):
     """With `release`, the path of a Python that has another version of Tidings installed."""
     python = (release, "-I") if release else python
@@ -169,7 +170,7 @@ async def deployed(
         await db.close()
         deployment = Deployment(rig, stack, url, sql, environ or {}, python)
         deployment.headers = {"Authorization": f"Bearer {key}", "Content-Type": "application/json"}
-        await deployment.serve(*roles)
+        await deployment.serve(*roles, processes=processes)
         await deployment.apply(**config)
         preferences = {"preferences": {"channels": {"sms": False}}}
         people = [person(n) | (preferences if n % 10 == 0 else {}) for n in range(PEOPLE)]

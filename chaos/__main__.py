@@ -34,11 +34,11 @@ _UNFINISHED = (
 )
 
 
-async def run(folder: Path, mode: str, seed: int, duration: int, rate: int) -> bool:
+async def run(folder: Path, mode: str, seed: int, duration: int, rate: int, processes: int) -> bool:
     async with AsyncExitStack() as stack:
         providers = Providers()
         await providers.start(stack)
-        cluster = Cluster(folder, broker=mode == "broker")
+        cluster = Cluster(folder, broker=mode == "broker", processes=processes)
         await cluster.start(stack)
         apis = [node.url for node in cluster.of(Role.API)]
         client = await stack.enter_async_context(Client(apis, cluster.key))
@@ -111,6 +111,7 @@ def main() -> int:
     parser.add_argument("--mode", choices=["broker", "postgres"], default="broker")
     parser.add_argument("--duration", type=int, default=250, help="seconds of random faults")
     parser.add_argument("--rate", type=int, default=300, help="events a second, at most")
+    parser.add_argument("--processes", type=int, choices=range(1, 5), default=1, help="of a node")
     given = parser.parse_args()
     if not (10 <= given.duration <= 3600 and 10 <= given.rate <= 5000):
         parser.error("use 10 to 3600 for --duration, and 10 to 5000 for --rate")

@@ -33,8 +33,8 @@ _SOURCE = Path(tidings.__file__).parents[1]
 class Node:
     """One `tidings serve`. It reaches each server through a proxy of its own."""
 
-    def __init__(self, role: Role, number: int, folder: Path) -> None:
-        self.role, self.name = role, f"{role}-{number}"
+    def __init__(self, role: Role, number: int, folder: Path, processes: int) -> None:
+        self.role, self.name, self._processes = role, f"{role}-{number}", processes
         self.port = free_port()
         self.url = f"http://{HOST}:{self.port}"
         self.environ: dict[str, str] = {}
@@ -73,7 +73,7 @@ class Node:
 
     def signal(self, number: signal.Signals) -> None:
         if child := self._alive():
-            os.kill(child.pid, number)
+            os.killpg(child.pid, number)
 
     def _alive(self) -> Child | None:
         if self._child and not self._child.running:
@@ -89,6 +89,7 @@ class Node:
     def _spawn(self) -> None:
         self._starts += 1
         serve = ["serve", "--role", self.role, "--host", HOST, "--port", str(self.port)]
+        serve += ["--processes", str(self._processes)]
         self._child = Child(
             Command([sys.executable, "-m", "tidings", *serve], _SOURCE, self.environ),
             signal.SIGTERM,
@@ -100,12 +101,14 @@ class Node:
 class Cluster:
     key: str
 
-    def __init__(self, folder: Path, *, broker: bool) -> None:
+    def __init__(self, folder: Path, *, broker: bool, processes: int = 1) -> None:
         self.postgres = Postgres(folder / "postgres")
         self.rabbitmq = RabbitMQ(folder / "rabbitmq") if broker else None
         self.logs = folder / "logs"
         self.logs.mkdir()
-        self.nodes = [Node(role, number, self.logs) for role in Role for number in (1, 2)]
+        self.nodes = [
+            Node(role, number, self.logs, processes) for role in Role for number in (1, 2)
+        ]
 
     def of(self, role: Role) -> list[Node]:
         return [node for node in self.nodes if node.role is role]

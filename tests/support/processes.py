@@ -25,13 +25,13 @@ class Server:
         self.roles, self.environ, self.log, self.python = roles, environ, log, python
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
-        self.process = None
+        self.process, self.options = None, []
 
     async def start(self):
         command = ["serve", "--role", self.roles, "--host", "127.0.0.1", "--port", str(self.port)]
         with self.log.open("ab") as log:
             self.process = subprocess.Popen(
-                [self.python, "-m", "tidings", *command],
+                [self.python, "-m", "tidings", *command, *self.options],
                 env=self.environ,
                 stdout=log,
                 stderr=log,
@@ -93,11 +93,12 @@ class Cluster(Api):
     async def stand_in(self, type, **options):
         return await self.stack.enter_async_context(stand_in_for(type)(**options))
 
-    async def start(self, *roles, **environ):
+    async def start(self, *roles, options=(), **environ):
         """A process for each argument, such as "api" or "scheduler,worker"."""
         servers = []
         for each in roles:
             server = Server(each, self.environ | environ, self._folder / f"{len(self.servers)}.log")
+            server.options += options
             self.stack.callback(server.kill)
             self.servers.append(server)
             servers.append(server)

@@ -127,7 +127,7 @@ async def test_an_outage_shows_as_such_and_leaves_no_stale_gauge(pipeline):
     await reader.refresh()
     await runtime.db.close()
     values = {each.name: each.samples[0].value for each in reader.collect()}
-    assert values == {"tidings_database_up": 0, "tidings_config_version": 0}
+    assert values == {"tidings_database_up": 0}
 
 
 async def test_alerts_name_only_real_metrics_and_the_manual_names_them_all(pipeline):

@@ -31,27 +31,25 @@ def _most_connections() -> int:
     return (soft if soft > 0 else _MOST_FILES) * 3 // 4
 
 
-class Listener:
-    def __init__(self, host: str, port: int) -> None:
-        self._host, self.port = host, port
-        self._loops = Loops()
+def bind(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listening = socket.create_server((host, port), family=family, backlog=4096)
+    except (OSError, OverflowError) as error:
+        cause = getattr(error, "strerror", None) or str(error)
+        raise TidingsError(
+            f"Cannot listen on {host}:{port}: {cause.partition(' (')[0]}. "
+            "Choose another with --host or --port."
+        ) from None
+    # Connections inherit this. Without it, an answer's body waits 40 ms behind its headers.
+    listening.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listening
 
-    def bind(self) -> socket.socket:
-        family = socket.AF_INET6 if ":" in self._host else socket.AF_INET
-        try:
-            self._socket = socket.create_server(
-                (self._host, self.port), family=family, backlog=4096
-            )
-        except (OSError, OverflowError) as error:
-            cause = getattr(error, "strerror", None) or str(error)
-            raise TidingsError(
-                f"Cannot listen on {self._host}:{self.port}: {cause.partition(' (')[0]}. "
-                "Choose another with --host or --port."
-            ) from None
-        # Connections inherit this. Without it, an answer's body waits 40 ms behind its headers.
-        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        self.port = self._socket.getsockname()[1]
-        return self._socket
+
+class Listener:
+    def __init__(self, listening: socket.socket) -> None:
+        self._socket, self.port = listening, listening.getsockname()[1]
+        self._loops = Loops()
 
     async def start(self, app: Any) -> None:
         config = uvicorn.Config(

@@ -16,6 +16,7 @@ from tidings.cli import (
     status,
     stopping,
 )
+from tidings.cli.collector import tune_collector
 from tidings.cli.dead import dead
 from tidings.cli.keys import keys
 from tidings.cli.output import say
@@ -65,6 +66,8 @@ app.add_typer(schedules, name="schedules")
 
 
 def main() -> None:
+    # Imports make little garbage, and looking for it would be a fifth of their time.
+    tune_collector()
     try:
         app(prog_name="tidings")
     except TidingsError as error:

@@ -2,8 +2,9 @@
 
 import asyncio
 import signal
+import socket
 import sys
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import AsyncExitStack
 from enum import StrEnum
 from typing import TYPE_CHECKING
@@ -12,7 +13,9 @@ import uvloop
 from sqlalchemy import text
 
 from tidings.cli.collector import tune_collector
-from tidings.cli.listener import Listener
+from tidings.cli.forking import Parent
+from tidings.cli.listener import Listener, bind
+from tidings.cli.preloading import preload
 from tidings.model import addresses
 from tidings.model.delivery import Channel
 from tidings.model.errors import ServiceUnavailable
@@ -26,6 +29,7 @@ from tidings.scheduler.loops import Loops
 from tidings.store import activity
 from tidings.telemetry import logs, metrics
 from tidings.telemetry.logs import log
+from tidings.telemetry.siblings import Siblings
 from tidings.tenants.terms import fair_agenda
 from tidings.tracking.outcome_log import OutcomeLog
 
@@ -49,16 +53,18 @@ def run(
     channels: Collection[str] | None,
     host: str,
     port: int,
+    processes: int = 1,
 ) -> None:
     """Serve until SIGTERM or Ctrl-C."""
 
-    async def main() -> None:
+    async def main(siblings: Siblings | None, started: Callable[[], None]) -> None:
         stop = asyncio.Event()
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
-        async with Process(settings, roles, channels, host, port):
+        async with Process(settings, roles, channels, port=listening, siblings=siblings):
             tune_collector()
             sys.setswitchinterval(_THREAD_TURN)
+            started()
             await stop.wait()
             log.info("stopping")
 
@@ -69,7 +75,12 @@ def run(
             "apps offer one-click unsubscribing only over HTTPS",
             public_url=addresses.shown(settings.public_url),
         )
-    uvloop.run(main())
+    with bind(host, port) as listening:
+        if processes == 1:
+            uvloop.run(main(None, lambda: None))
+        else:
+            preload(settings, roles)
+            Parent(processes, listening, lambda *given: uvloop.run(main(*given))).run()
 
 
 async def serve(
@@ -90,15 +101,16 @@ class Process:
         settings: Settings,
         roles: Collection[str] = tuple(Role),
         channels: Collection[str] | None = None,
-        host: str = "127.0.0.1",
-        port: int = 8000,
+        port: int | socket.socket = 8000,
         routers: "Sequence[APIRouter]" = (),
+        siblings: Siblings | None = None,
     ) -> None:
+        """`port` is one on loopback, or a socket that listens already."""
+        self._port, self._siblings = port, siblings
         self._routers = routers
         self._settings = settings
         self._roles = sorted(set(map(Role, roles)))
         self._channels = set(map(Channel, channels or Channel))
-        self._listener = Listener(host, port)
         self._stack = AsyncExitStack()
         self._services: list[Loops] = []
         self._brokers: list[Broker] = []
@@ -106,7 +118,8 @@ class Process:
     async def __aenter__(self) -> "Process":
         # Stopping runs in reverse: stop accepting, stop taking, finish calls, close connections.
         async with AsyncExitStack() as self._stack:
-            self._stack.callback(self._listener.bind().close)
+            listening = bind("127.0.0.1", self._port) if isinstance(self._port, int) else self._port
+            self._listener = Listener(self._stack.enter_context(listening))
             self.runtime = await self._stack.enter_async_context(open_runtime(self._settings))
             self.runtime.db.signals.urgent = is_critical
             self._start_observing()
@@ -183,8 +196,14 @@ class Process:
                 source, loops = ExchangeConsumer(self.runtime, intake), Loops()
                 self._stack.push_async_callback(loops.stop)
                 loops.start("exchange", source.step, wait=source.wait, last=source.close)
+        if self._siblings:
+            loops, own = self._loops(), metrics.Own(lambda: self.runtime.config.version)
+            for name, step, wait in self._siblings.services(self.troubles, own.collect):
+                loops.start(name, step, wait=wait)
         streams = self._loops()
-        app = create_app(self.runtime, intake, self.troubles, streams, self._routers)
+        app = create_app(
+            self.runtime, intake, self.troubles, streams, self._routers, self._siblings
+        )
         await self._listener.start(app)
         self._stack.push_async_callback(self._listener.stop)
         # First, or the listener would wait for event streams that never finish.

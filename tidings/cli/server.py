@@ -24,6 +24,10 @@ def serve(
     ] = None,
     host: Annotated[str, typer.Option(metavar="H", help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(metavar="N", min=0, max=65535)] = 8000,
+    processes: Annotated[
+        int,
+        typer.Option(metavar="N", min=1, max=64, help="How many share the port: one for a core."),
+    ] = 1,
 ) -> None:
     """Run Tidings in production. Run any number of each role."""
     from tidings.model.delivery import Channel
@@ -36,7 +40,7 @@ def serve(
 
     from tidings.cli.process import run
 
-    run(settings, roles, [Channel(name) for name in channels], host, port)
+    run(settings, roles, [Channel(name) for name in channels], host, port, processes)
 
 
 def migrate(

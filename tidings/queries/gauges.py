@@ -58,7 +58,6 @@ class Gauges(Collector):
 
     def collect(self) -> Iterator[Metric]:
         yield _single("database_up", "Whether this scrape read the database", bool(self._read))
-        yield _single("config_version", "The config in use here", self._runtime.config.version)
         yield from self._read
 
 

@@ -2,12 +2,12 @@
 
 from bisect import bisect_left
 from collections import Counter as Tally
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from itertools import accumulate
 
 from prometheus_client import REGISTRY, Counter, Metric, ProcessCollector
-from prometheus_client.core import HistogramMetricFamily
+from prometheus_client.core import GaugeMetricFamily, HistogramMetricFamily
 from prometheus_client.registry import Collector
 
 from tidings.model.delivery import Channel, Reason, Status
@@ -19,12 +19,15 @@ _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0,
 class Own(Collector):
     """The registry without what the library puts in it, whose names lack our prefix."""
 
-    def __init__(self) -> None:
+    def __init__(self, config_version: Callable[[], int]) -> None:
+        self._config_version = config_version
         self._process = ProcessCollector(namespace="tidings", registry=None)
 
     def collect(self) -> Iterator[Metric]:
         yield from (each for each in REGISTRY.collect() if each.name.startswith("tidings_"))
         yield from self._process.collect()
+        version = self._config_version()
+        yield GaugeMetricFamily("tidings_config_version", "The config in use here", value=version)
 
 
 class Durations(Collector):

@@ -1,12 +1,16 @@
 """What every role serves: `/healthz`, `/readyz` and `/metrics`."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from tidings.queries.gauges import Gauges
+from tidings.runtime.live import Runtime
+from tidings.telemetry.merging import Collected
 from tidings.telemetry.metrics import Own
+from tidings.telemetry.siblings import Siblings
 from tidings.web.asgi import Answer
 from tidings.web.problems import problem
 
@@ -14,20 +18,26 @@ from tidings.web.problems import problem
 Ready = Callable[[], Awaitable[dict[str, str]]]
 
 
-def with_health(ready: Ready, gauges: Gauges, api: ASGIApp | None) -> ASGIApp:
-    own = Own()
+def with_health(
+    runtime: Runtime, ready: Ready, siblings: Siblings | None, api: ASGIApp | None
+) -> ASGIApp:
+    """With `siblings`, each answer is for all of them."""
+    own, gauges = Own(lambda: runtime.config.version), Gauges(runtime)
 
     async def alive() -> Answer:
-        return Answer.json(200, {"status": "ok"})
+        hung = await siblings.hung() if siblings else None
+        return _verdict(hung) if hung else Answer.json(200, {"status": "ok"})
 
     async def readiness() -> Answer:
-        troubles = await ready()
-        status = "unavailable" if troubles else "ok"
-        return Answer.json(503 if troubles else 200, {"status": status, "troubles": troubles})
+        if not siblings:
+            return _verdict(await ready())
+        here, elsewhere = await asyncio.gather(ready(), siblings.troubles())
+        return _verdict(here | elsewhere)
 
     async def metrics() -> Answer:
         await gauges.refresh()
-        return Answer(200, generate_latest(own) + generate_latest(gauges), CONTENT_TYPE_LATEST)
+        counted = Collected(await siblings.metrics()) if siblings else own
+        return Answer(200, generate_latest(counted) + generate_latest(gauges), CONTENT_TYPE_LATEST)
 
     checks = {"/healthz": alive, "/readyz": readiness, "/metrics": metrics}
 
@@ -45,3 +55,8 @@ def with_health(ready: Ready, gauges: Gauges, api: ASGIApp | None) -> ASGIApp:
             await problem(405, "Use GET.", headers={"Allow": "GET, HEAD"}).send(send)
 
     return app
+
+
+def _verdict(troubles: dict[str, str]) -> Answer:
+    status = "unavailable" if troubles else "ok"
+    return Answer.json(503 if troubles else 200, {"status": status, "troubles": troubles})
