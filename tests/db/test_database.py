@@ -11,6 +11,7 @@ from tests.support.wait import eventually
 from tidings.db import migrate, schema, signals
 from tidings.db.batching import Batcher
 from tidings.db.database import Database, metadata
+from tidings.db.hosts import Hosts
 from tidings.db.urls import dsn_of
 from tidings.dev.server import free_port
 from tidings.model.errors import ServiceUnavailable, TidingsError
@@ -156,7 +157,7 @@ async def test_signals_close_just_as_their_connection_is_lost(database_url, turn
         await lost.wait()
         raise ServiceUnavailable("The connection is lost")
 
-    hints = signals.Signals(dsn_of(database_url), ask)
+    hints = signals.Signals(Hosts(dsn_of(database_url)), ask)
     hints.start()
     await asked.wait()
     lost.set()

@@ -7,7 +7,7 @@ from sqlalchemy import text
 from tests.support import oldest
 from tidings.db import connecting, migrate
 from tidings.db.database import Database
-from tidings.db.urls import dsn_of
+from tidings.db.urls import dsn_of, each_host
 from tidings.dev.postgres import Postgres
 from tidings.model.errors import Invalid, ServiceUnavailable
 from tidings.queues.broker import OLDEST_RABBITMQ
@@ -47,6 +47,30 @@ def test_urls_are_read_as_people_paste_them(pasted, read):
 def test_a_url_that_cannot_work_names_its_variable_and_the_fix(pasted, advice):
     with pytest.raises(Invalid, match=f"TIDINGS_DATABASE_URL: .*{advice}"):
         dsn_of(pasted)
+
+
+@pytest.mark.parametrize(
+    ("pasted", "hosts"),
+    [
+        ("u:p,q@a:1,b/d?target_session_attrs=read-write", ["u:p,q@a:1/d", "u:p,q@b/d"]),
+        ("u@a, b:2/d?ssl=true", ["u@a/d?sslmode=require", "u@b:2/d?sslmode=require"]),
+        ("a:1,[::1]:2,[::2]/d", ["a:1/d", "[::1]:2/d", "[::2]/d"]),
+        ("u@/d?host=a,b&port=1,2", ["u@a:1/d", "u@b:2/d"]),
+        ("/d?host=a,/run/pg&port=1", ["a:1/d", "%2Frun%2Fpg:1/d"]),
+        ("u@/d?host=a:1&host=b:2", ["u@a:1/d", "u@b:2/d"]),
+    ],
+)
+def test_hosts_are_listed_as_any_driver_lists_them(pasted, hosts):
+    assert each_host(dsn_of(f"postgres://{pasted}")) == [f"postgresql://{each}" for each in hosts]
+
+
+@pytest.mark.parametrize(
+    "pasted", ["u:1,s3cret/x@a/d", "u:1,s3cret?x@a/d", "u:s3cret@a,,b/d", "u:s3cret@a:x,b/d"]
+)
+def test_a_malformed_list_of_hosts_is_refused_without_being_quoted(pasted):
+    with pytest.raises(Invalid, match="HOST:PORT,HOST:PORT") as refusal:
+        dsn_of(f"postgres://{pasted}")
+    assert "s3cret" not in str(refusal.value)
 
 
 async def test_other_drivers_options_are_dropped_and_the_servers_are_kept(database_url):

@@ -1,10 +1,14 @@
+import asyncio
+import json
 import os
 import pwd
 import signal
+import sys
 import tempfile
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import asyncpg
 import pytest
 from sqlalchemy import text
 
@@ -14,6 +18,7 @@ from tidings.db.database import Database
 from tidings.db.migrate import upgrade
 from tidings.dev.child import Child, Command
 from tidings.dev.server import free_port
+from tidings.store.outbox import TABLE
 
 PREPARED = text("SELECT count(*) FROM pg_prepared_statements")
 
@@ -58,6 +63,28 @@ async def test_it_migrates_and_sends_each_event_once(pooled_url, broker_url, que
         assert "tidings_database_up 1" in (await pipeline.http.get("/metrics")).text
         assert await pipeline.db.ask(PREPARED) == [(0,)]
     assert "WARNING" not in (tmp_path / "pgbouncer.log").read_text()
+
+
+@pytest.fixture
+async def api(migrated_url):
+    async with running(migrated_url, roles=["api"], lease=30) as started:
+        yield started
+
+
+async def test_two_relays_empty_an_outbox_through_it(pooled_url, database_url, api):
+    app = await asyncpg.connect(database_url)
+    await app.execute(TABLE)
+    events = [{"type": "ping", "to": f"u{n}"} for n in range(1200)]
+    rows = [(json.dumps(each),) for each in ("not an event", *events)]
+    await app.executemany("INSERT INTO tidings_outbox (event) VALUES ($1::text::json)", rows)
+    environ = os.environ | {"TIDINGS_URL": api.url, "TIDINGS_API_KEY": api.key}
+    command = sys.executable, "-m", "tidings", "relay", "--once", "--source", pooled_url
+    relays = [await asyncio.create_subprocess_exec(*command, env=environ) for _ in range(2)]
+    assert [await relay.wait() for relay in relays] == [0, 0]
+    assert await api.sql("SELECT count(*) FROM events") == [(len(events),)]
+    assert await app.fetchval("SELECT count(*) FROM tidings_outbox") == 0
+    assert await app.fetchval("SELECT count(*) FROM tidings_outbox_rejected") == 1
+    await app.close()
 
 
 async def test_a_direct_connection_keeps_its_prepared_statements(database_url):

@@ -1,11 +1,13 @@
 """Opening a connection, and telling outages from bugs."""
 
-from urllib.parse import urlsplit
+from functools import partial
 
 import asyncpg
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.exc import TimeoutError as PoolTimeout
 
+from tidings.db.commits import Connection
+from tidings.db.urls import place_of
 from tidings.model.errors import ServiceUnavailable
 
 # The status page needs `date_bin`.
@@ -36,12 +38,16 @@ class ReadOnly(ServiceUnavailable):
 
 
 async def connect(dsn: str, timeout: float) -> asyncpg.Connection:
+    """To one host. `Hosts` takes a URL that may have several."""
+    dial = partial(asyncpg.connect, dsn, timeout=timeout, connection_class=Connection)
     try:
-        connection = await asyncpg.connect(dsn, timeout=timeout)
+        connection = await dial()
         if await pooled(connection, timeout):
             await connection.close(timeout=timeout)
             # Each transaction may get another server, which would not know a named statement.
-            connection = await asyncpg.connect(dsn, timeout=timeout, statement_cache_size=0)
+            return await dial(statement_cache_size=0)
+        # Only a warning tells of a commit that the replica has not confirmed.
+        await _prepare(connection, "SET client_min_messages = warning", timeout)
         return connection
     except asyncpg.UndefinedObjectError as error:
         # The driver passes any option that it does not know to the server, as a setting.
@@ -51,7 +57,7 @@ async def connect(dsn: str, timeout: float) -> asyncpg.Connection:
         # A refused certificate is both an OSError and a ValueError.
         if isinstance(error, ValueError) and not isinstance(error, OSError):
             raise ServiceUnavailable(f"Cannot use PostgreSQL: {_mistake(error)}") from None
-        place = urlsplit(dsn).netloc.rpartition("@")[2] or "its socket"
+        place = place_of(dsn)
         raise ServiceUnavailable(f"Cannot reach PostgreSQL at {place}: {_line(error)}") from None
 
 
@@ -76,8 +82,12 @@ def _mistake(error: ValueError) -> str:
 async def pooled(connection: asyncpg.Connection, timeout: float) -> bool:
     """A pooler greets us with a made-up process id, since it has yet to choose a server."""
     probe = f"SELECT WHERE pg_backend_pid() = {connection.get_server_pid():d}"
+    return await _prepare(connection, probe, timeout) == "SELECT 0"
+
+
+async def _prepare(connection: asyncpg.Connection, statement: str, timeout: float) -> str:
     try:
-        return bool(await connection.execute(probe, timeout=timeout) == "SELECT 0")
+        return str(await connection.execute(statement, timeout=timeout))
     except BaseException:
         connection.terminate()
         raise

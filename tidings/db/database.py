@@ -10,7 +10,15 @@ import asyncpg
 from sqlalchemy import MetaData, TextClause, text
 from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt, wait_random
 
-from tidings.db.connecting import Contention, DiskFull, ReadOnly, TookTooLong, outage
+from tidings.db.connecting import (
+    Contention,
+    DiskFull,
+    ReadOnly,
+    TookTooLong,
+    connect_supported,
+    outage,
+)
+from tidings.db.hosts import Hosts
 from tidings.db.pool import Pool
 from tidings.db.signals import Signals
 from tidings.db.transaction import AnyRow, Transaction
@@ -89,11 +97,11 @@ class Database:
     """Any method raises `ServiceUnavailable` when the server is the trouble, or time ran out."""
 
     def __init__(self, url: str, *, lease: float = 30.0, pool_size: int = 10) -> None:
-        dsn = dsn_of(url)
+        self.hosts = Hosts(dsn_of(url), connect_supported)
         self._patience = max(lease / 2, _LEAST_PATIENCE)
-        self._pool = Pool(dsn, pool_size, self._patience)
+        self._pool = Pool(self.hosts, pool_size, self._patience)
         self.clock = Clock()
-        self.signals = Signals(dsn, self.ask)
+        self.signals = Signals(self.hosts, self.ask)
         # Append to hear of the statuses that this process's transactions commit.
         self.observers: list[Observer] = []
         # For each kind of change, the names of those to whom a transaction must report it.
@@ -202,3 +210,4 @@ class Database:
     async def close(self) -> None:
         await self.signals.close()
         await self._pool.close()
+        self.hosts.close()

@@ -10,10 +10,9 @@ from sqlalchemy import Connection, text
 from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_delay, wait_random
 
 from tidings.db import schema
-from tidings.db.connecting import connect_supported, outage, pooled
+from tidings.db.connecting import outage, pooled
 from tidings.db.database import Database
 from tidings.db.schema import Migration
-from tidings.db.urls import dsn_of
 from tidings.model.errors import TidingsError
 
 # Everything queues behind a statement that waits for a table's lock, so it soon gives way.
@@ -47,8 +46,8 @@ async def upgrade(
     async with AsyncExitStack() as stack:
         db = Database(url, pool_size=1)
         stack.push_async_callback(db.close)
-        await _wait_for_turn(await stack.enter_async_context(_connection(url)))
-        connection = await stack.enter_async_context(_connection(url))
+        await _wait_for_turn(await stack.enter_async_context(_connection(db)))
+        connection = await stack.enter_async_context(_connection(db))
         oldest = await schema.oldest_served(db) or await _create(db, head)
         schema.refuse_newer(oldest, head)
         for migration in await schema.missing(db, migrations):
@@ -59,8 +58,8 @@ async def upgrade(
 
 
 @asynccontextmanager
-async def _connection(url: str) -> AsyncIterator[asyncpg.Connection]:
-    connection = await connect_supported(dsn_of(url), _CONNECTING)
+async def _connection(db: Database) -> AsyncIterator[asyncpg.Connection]:
+    connection = await db.hosts.connect(_CONNECTING)
     try:
         # An index may take hours. Behind a pooler, a setting would stay on someone else's server.
         if not await pooled(connection, _CONNECTING):

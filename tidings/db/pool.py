@@ -11,7 +11,7 @@ import asyncpg
 from pydantic_core import from_json
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
-from tidings.db.connecting import connect_supported
+from tidings.db.hosts import Hosts
 from tidings.model import documents
 from tidings.model.errors import ServiceUnavailable
 
@@ -40,11 +40,11 @@ def ranked(rank: Rank) -> Iterator[None]:
 
 
 class Pool:
-    def __init__(self, dsn: str, size: int, patience: float) -> None:
+    def __init__(self, hosts: Hosts, size: int, patience: float) -> None:
         self._patience = patience
         self._engine = create_async_engine(
             "postgresql+asyncpg://",
-            async_creator=lambda: connect_supported(dsn, min(patience, 5.0)),
+            async_creator=lambda: hosts.connect(min(patience, 5.0)),
             pool_size=size,
             max_overflow=0,
             pool_timeout=patience,

@@ -11,7 +11,8 @@ import asyncpg
 from pydantic_core import from_json, to_json
 from sqlalchemy import text
 
-from tidings.db.connecting import connect, pooled
+from tidings.db.connecting import pooled
+from tidings.db.hosts import Hosts
 from tidings.model.errors import ServiceUnavailable
 
 Listener = Callable[[str, float], object]
@@ -29,12 +30,12 @@ _TROUBLE = (ServiceUnavailable, OSError, asyncpg.PostgresError, asyncpg.Interfac
 
 
 class Signals:
-    def __init__(self, dsn: str, ask: Callable[..., Awaitable[Any]]) -> None:
+    def __init__(self, hosts: Hosts, ask: Callable[..., Awaitable[Any]]) -> None:
         # Whether signals are known to arrive. A transaction pooler drops them without a word.
         self.heard = False
         # Says of a key that it must not gather for longer, however it repeats.
         self.urgent: Callable[[str], bool] = lambda _: False
-        self._dsn, self._ask = dsn, ask
+        self._hosts, self._ask = hosts, ask
         self._origin = os.urandom(6).hex()
         self._listeners: defaultdict[str, list[Listener]] = defaultdict(list)
         self._unsent: dict[tuple[str, str], float] = {}
@@ -88,7 +89,7 @@ class Signals:
         while not self._closing:
             connection = None
             try:
-                connection = await connect(self._dsn, _TIMEOUT)
+                connection = await self._hosts.connect(_TIMEOUT)
                 if await pooled(connection, _TIMEOUT):
                     # A LISTEN would stay on a server that is not ours, and fill the pooler's log.
                     await self._send(connection)

@@ -18,7 +18,8 @@ from uuid import uuid4
 import asyncpg
 
 from tidings.client import AsyncClient
-from tidings.db.connecting import connect, outage
+from tidings.db.connecting import outage
+from tidings.db.hosts import Hosts
 from tidings.db.urls import dsn_of
 from tidings.model import documents
 from tidings.model.errors import FieldError, Invalid, ServiceUnavailable
@@ -36,7 +37,7 @@ _TOO_EARLY = re.compile("migrate --finish|unknown field|give a topic$|either to 
 
 class Relay:
     def __init__(self, source: str, client: AsyncClient) -> None:
-        self._dsn, self._client = dsn_of(source, "--source"), client
+        self._hosts, self._client = Hosts(dsn_of(source, "--source")), client
         self._connection: asyncpg.Connection | None = None
         # Bad rows that the database would not let us move.
         self._passed_over: list[int] = []
@@ -73,6 +74,10 @@ class Relay:
         return len(rows) - len(offered)
 
     def close(self) -> None:
+        self._hang_up()
+        self._hosts.close()
+
+    def _hang_up(self) -> None:
         connection, self._connection = self._connection, None
         if connection:
             connection.terminate()
@@ -122,12 +127,12 @@ class Relay:
 
     @asynccontextmanager
     async def _source(self) -> AsyncIterator[asyncpg.Connection]:
-        self._connection = self._connection or await connect(self._dsn, _TIMEOUT / 3)
+        self._connection = self._connection or await self._hosts.connect(_TIMEOUT / 3)
         try:
             async with asyncio.timeout(_TIMEOUT):
                 yield self._connection
         except Exception as error:
-            self.close()
+            self._hang_up()
             if isinstance(error, asyncpg.UndefinedTableError):
                 raise ServiceUnavailable(f"The source has no outbox yet. Run: {TABLE}") from None
             if isinstance(error, asyncpg.PostgresError):

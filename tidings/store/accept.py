@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from sqlalchemy import text
 
 from tidings.db.arrays import Arrays, FoldedArrays
+from tidings.db.commits import CONFIRM
 from tidings.db.connecting import Contention
 from tidings.db.transaction import Transaction
 from tidings.model.arrival import Arrival
@@ -48,6 +49,7 @@ async def add(tx: Transaction, arrivals: Sequence[Arrival]) -> list[int | bytes]
     await _attach(tx, [(seq, given[key]) for key, seq in new.items() if seq not in undone])
 
     if repeated := given.keys() - found.keys():
+        await tx.execute(CONFIRM)
         stored = await tx.rows(_FINGERPRINTS, **_NAMES.rows(repeated))
         found = {(id, source): fingerprint for id, source, fingerprint in stored} | found
         if repeated - found.keys():

@@ -7,6 +7,7 @@ from uuid import UUID
 from sqlalchemy import text
 
 from tidings.db.arrays import Arrays
+from tidings.db.commits import CONFIRM
 from tidings.db.transaction import Transaction
 from tidings.model.pauses import Held
 from tidings.store.tables import stopping as tables
@@ -30,7 +31,8 @@ async def load(tx: Transaction) -> dict[str, datetime]:
 
 async def switch(tx: Transaction, rules: Collection[tuple[str, bool]]) -> None:
     for name, paused in rules:
-        await tx.execute(_PAUSE if paused else _RESUME, name=name, now=tx.now)
+        if not await tx.execute(_PAUSE if paused else _RESUME, name=name, now=tx.now):
+            await tx.execute(CONFIRM)
 
 
 async def hold(tx: Transaction, work: Collection[Held]) -> None:

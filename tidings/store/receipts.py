@@ -8,6 +8,7 @@ from uuid import UUID
 from sqlalchemy import text
 
 from tidings.db.arrays import Arrays
+from tidings.db.commits import CONFIRM
 from tidings.db.transaction import AnyRow, Transaction
 from tidings.model import documents
 from tidings.model.keyring import Keyring
@@ -95,6 +96,8 @@ async def use_nonces(tx: Transaction, keys: Collection[bytes], body_hash: bytes)
 async def remember(tx: Transaction, keys: Collection[bytes]) -> set[bytes]:
     """Gives those of the keys that have not come before."""
     rows = await tx.rows(_REMEMBER, keys=sorted(keys), until=tx.now + _REMEMBERED)
+    if len(rows) < len(keys):
+        await tx.execute(CONFIRM)
     await tx.execute(_DROP_OLD_NONCES, now=tx.now)
     return {key for (key,) in rows}
 
