@@ -15,7 +15,7 @@ from tidings.config.loader import load
 from tidings.model.errors import Invalid
 from tidings.providers import Accepted, Unavailable, Unknown
 from tidings.providers.email import smtp_pool
-from tidings.providers.transport.http_pool import tls_context
+from tidings.providers.transport.tls import tls_context
 from tidings.testing import Fault, stand_in_for
 from tidings.testing.smtp import SmtpStandIn
 

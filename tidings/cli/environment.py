@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tidings.model import addresses
+from tidings.model.environment import is_set, setting
 from tidings.model.errors import Invalid
 from tidings.model.settings import Settings
 
@@ -21,7 +22,7 @@ def _dev_environment() -> dict[str, str]:
 
 
 def credentials() -> tuple[str, str]:
-    url, key = (os.environ.get(f"TIDINGS_{name}", "").strip() for name in ("URL", "API_KEY"))
+    url, key = setting("TIDINGS_URL"), setting("TIDINGS_API_KEY")
     dev = {} if url and key else _dev_environment()
     # The development key goes to the development server only, and no other key goes there.
     if not key and addresses.api_root(url) in ("", dev.get("TIDINGS_URL")):
@@ -38,5 +39,4 @@ def credentials() -> tuple[str, str]:
 
 
 def database_settings() -> Settings:
-    given = os.environ.get("TIDINGS_DATABASE_URL", "").strip()
-    return Settings.from_env(os.environ if given else _dev_environment())
+    return Settings.from_env(os.environ if is_set("TIDINGS_DATABASE_URL") else _dev_environment())

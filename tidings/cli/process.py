@@ -21,6 +21,8 @@ from tidings.model.delivery import Channel
 from tidings.model.errors import ServiceUnavailable
 from tidings.model.lanes import is_critical, send_lane
 from tidings.model.settings import Settings
+from tidings.providers.transport.proxy import Proxy
+from tidings.providers.transport.tls import private_authorities
 from tidings.queues.broker import Broker
 from tidings.runtime.live import Runtime, open_runtime
 from tidings.runtime.providers import LiveProviders
@@ -116,6 +118,9 @@ class Process:
         self._brokers: list[Broker] = []
 
     async def __aenter__(self) -> "Process":
+        # A fault in these would otherwise show only at the first call out.
+        Proxy.from_env()
+        private_authorities()
         # Stopping runs in reverse: stop accepting, stop taking, finish calls, close connections.
         async with AsyncExitStack() as self._stack:
             listening = bind("127.0.0.1", self._port) if isinstance(self._port, int) else self._port

@@ -6,6 +6,8 @@ import typer
 
 from tidings.cli.environment import credentials
 from tidings.cli.output import count, say
+from tidings.model.environment import setting
+from tidings.model.errors import Invalid
 
 if TYPE_CHECKING:
     from tidings.ingest.relay import Relay
@@ -15,13 +17,13 @@ _POLL = 0.2
 
 def relay(
     source: Annotated[
-        str,
+        str | None,
         typer.Option(
             metavar="URL",
-            envvar="TIDINGS_RELAY_SOURCE",
+            show_default="TIDINGS_RELAY_SOURCE",
             help="The application's PostgreSQL, which has the table tidings_outbox.",
         ),
-    ],
+    ] = None,
     once: Annotated[bool, typer.Option("--once", help="Empty the outbox, then exit.")] = False,
 ) -> None:
     """Move events from an application's outbox table to Tidings, in order."""
@@ -31,9 +33,12 @@ def relay(
     from tidings.ingest.relay import Relay
     from tidings.telemetry import logs
 
+    if not (url := source or setting("TIDINGS_RELAY_SOURCE")):
+        raise Invalid.at("--source", "give the database's URL, or set TIDINGS_RELAY_SOURCE")
+
     async def main() -> None:
         async with AsyncClient(*credentials(), retries=2) as client:
-            relay = Relay(source, client)
+            relay = Relay(url, client)
             try:
                 await (_empty(relay) if once else _follow(relay))
             finally:

@@ -1,6 +1,5 @@
 """The two ways to make a call: waiting for it, or awaiting it."""
 
-import os
 from collections.abc import AsyncIterator, Iterator
 from functools import cached_property
 from typing import Any, Self, TypeVar
@@ -13,6 +12,7 @@ from tidings.client.calls import Call
 from tidings.client.errors import content
 from tidings.client.retrying import already_deleted, policy, reaching
 from tidings.model.addresses import api_root
+from tidings.model.environment import setting
 from tidings.model.errors import Invalid
 
 T = TypeVar("T")
@@ -28,8 +28,8 @@ class _Configured(Api):
         retries: int = 4,
     ) -> None:
         """`url` and `api_key` default to TIDINGS_URL and TIDINGS_API_KEY."""
-        self._url = _base_url(url or os.environ.get("TIDINGS_URL") or "http://localhost:8000")
-        key = (api_key or os.environ.get("TIDINGS_API_KEY", "")).strip()
+        self._url = _base_url(url or setting("TIDINGS_URL") or "http://localhost:8000")
+        key = (api_key or setting("TIDINGS_API_KEY")).strip()
         if not (key.isascii() and key.isprintable()):
             raise Invalid.at("TIDINGS_API_KEY", "this is not a key; copy it again")
         self._headers = {"Content-Type": "application/json", "User-Agent": "tidings-python"}

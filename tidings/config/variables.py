@@ -10,6 +10,7 @@ from pydantic_core import ErrorDetails
 
 from tidings.config.nodes import Path, Spot
 from tidings.config.reading import explain
+from tidings.model.environment import variable
 from tidings.model.errors import FieldError, Invalid
 from tidings.model.fields import path_of
 
@@ -41,8 +42,12 @@ def resolve(
         if not isinstance(value, str):
             return value
         for name in VARIABLE.findall(value):
-            # A value read from a file often ends in a newline.
-            used[name] = environ.get(name, "").rstrip("\r\n")
+            try:
+                used[name] = variable(name, environ)
+            except Invalid as error:
+                used[name] = ""
+                unset.append(FieldError(path_of(path), str(error)))
+                continue
             if not used[name]:
                 message = f"the variable {name} is not set; set it in the server's environment"
                 unset.append(FieldError(path_of(path), message))

@@ -1,6 +1,5 @@
 """The variables that describe a running stack, and the file that hands them to other programs."""
 
-import os
 import re
 import shlex
 from collections.abc import Mapping
@@ -8,13 +7,14 @@ from pathlib import Path
 
 from tidings.dev.server import HOST, is_free, kept_port, kept_secret, write_private
 from tidings.dev.stack import Stack
+from tidings.model.environment import setting
 from tidings.model.errors import Invalid
 
 _USUAL_PORT = 8000
 
 
 def given(name: str) -> str | None:
-    return os.environ.get(name, "").strip() or None
+    return setting(name) or None
 
 
 def choose_port(asked: int | None, folder: Path) -> int:

@@ -23,6 +23,7 @@ from tidings.dev.environment import choose_port, describe, given, write_env
 from tidings.dev.stack import Stack
 from tidings.dev.stand_ins import WantedStandIns
 from tidings.dev.watch import Watch
+from tidings.model.environment import is_set
 from tidings.model.settings import Settings
 
 # Runs every role on a loopback port until the event is set.
@@ -89,7 +90,10 @@ class _Run:
         self._port = port
         self._files = files
         self._variables = describe(stack, port)
-        self._environ = {"SMTP_URL": stack.mailpit.url, **inherited, **self._variables}
+        mail = {} if is_set("SMTP_URL") else {"SMTP_URL": stack.mailpit.url}
+        # Their values have been read, and a variable may not be set in both ways.
+        read = {f"{name}_FILE": "" for name in self._variables}
+        self._environ = {**inherited, **mail, **read, **self._variables}
         self._stop = asyncio.Event()
 
     async def until_stopped(self, serve: Serve) -> None:

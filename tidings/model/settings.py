@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from tidings.model import addresses
 from tidings.model.durations import parse_duration
+from tidings.model.environment import setting
 from tidings.model.errors import Invalid
 from tidings.model.sign_on import SignOn
 
@@ -37,7 +38,7 @@ class Settings:
     @classmethod
     def from_env(cls, environ: Mapping[str, str] = os.environ) -> "Settings":
         def read(name: str, default: str = "") -> str:
-            return environ.get(f"TIDINGS_{name}", "").strip() or default
+            return setting(f"TIDINGS_{name}", environ) or default
 
         def listed(name: str) -> tuple[str, ...]:
             return tuple(filter(None, map(str.strip, read(name).split(","))))

@@ -4,15 +4,17 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
-from string import Template
 from typing import Any
 
 from sqlalchemy import text
 
 from tidings.config.spec import ProviderEntry
+from tidings.config.variables import VARIABLE
 from tidings.model import documents
 from tidings.model.delivery import Reason
 from tidings.model.durations import Rate, parse_rate
+from tidings.model.environment import variable
+from tidings.model.errors import Invalid
 from tidings.model.keys import NO_TENANT, Tenant, fold, unfold
 from tidings.model.lanes import SendLane, send_lane
 from tidings.model.tenant import EVERY_TENANT, Terms
@@ -119,10 +121,10 @@ class Standing:
 
 def _rate(entry: ProviderEntry, runtime: Runtime) -> Rate | None:
     written = entry.raw.get("rate")
-    with suppress(ValueError, KeyError):
-        return (
-            parse_rate(Template(written).substitute(runtime.settings.environ)) if written else None
-        )
+    environ = runtime.settings.environ
+    with suppress(ValueError, Invalid):
+        if written:
+            return parse_rate(VARIABLE.sub(lambda found: variable(found[1], environ), written))
     return None
 
 

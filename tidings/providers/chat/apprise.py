@@ -2,12 +2,16 @@
 
 import asyncio
 import logging
+import os
 import re
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
-from typing import Any, Literal, Self
+from functools import cache, cached_property
+from pathlib import Path
+from tempfile import NamedTemporaryFile
+from typing import IO, Any, Literal, Self
 
+import certifi
 import structlog
 from pydantic import SecretStr, field_validator, model_validator
 
@@ -17,6 +21,7 @@ from tidings.model.outcomes import Accepted, Outcome, Refused, Throttled, Unavai
 from tidings.providers.base import Message, Provider, ProviderSpec
 from tidings.providers.details import clean
 from tidings.providers.transport.http import leaves_doubt, throttle_reach
+from tidings.providers.transport.tls import private_authorities
 
 try:
     import apprise
@@ -44,6 +49,16 @@ def _scheme(url: str) -> str:
 def _service(url: str) -> Any:
     asset = apprise.AppriseAsset(async_mode=False, http_redirects=False, service_timeout=0)
     return apprise.Apprise.instantiate(url, asset=asset)
+
+
+@cache
+def _bundle(private: str) -> IO[str]:
+    """Apprise's requests take their authorities only as one file, which lasts as we do."""
+    public = os.environ.get("REQUESTS_CA_BUNDLE") or certifi.where()
+    file = NamedTemporaryFile("w", encoding="utf-8", suffix=".pem")  # noqa: SIM115
+    file.write(f"{Path(public).read_text('utf-8')}\n{private}")
+    file.flush()
+    return file
 
 
 class AppriseSpec(ProviderSpec):
@@ -105,6 +120,8 @@ class Apprise(Provider[AppriseSpec]):
         if service is None:
             return Refused("Apprise cannot read the recipient's URL", bad_address=True)
         service.socket_read_timeout = self.spec.timeout.total_seconds()
+        if service.verify_certificate and (private := private_authorities()):
+            service.verify_certificate = _bundle(private).name
         # One URL can name several targets. A service calls this for each that takes the message.
         reached: list[object] = []
         service.mark_delivered = lambda target, *_, **__: reached.append(target)

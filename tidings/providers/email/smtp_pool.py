@@ -12,7 +12,7 @@ from aiosmtplib import SMTP, SMTPHeloError, SMTPResponseException
 
 from tidings.providers.email.smtp_url import Server
 from tidings.providers.transport.guard import Network, connect
-from tidings.providers.transport.http_pool import tls_context
+from tidings.providers.transport.tls import tls_context
 
 FULL_NAME = r"([A-Za-z0-9][A-Za-z0-9-]{0,62}\.)+[A-Za-z][A-Za-z0-9-]{1,62}"
 _MESSAGES_PER_CONNECTION = 100

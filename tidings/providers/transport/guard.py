@@ -63,18 +63,30 @@ class NotPublic(PermissionError):
     """None of a host's addresses passes the guard."""
 
 
+async def _addresses(host: str) -> list[str]:
+    found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
+    return list(dict.fromkeys(str(each[4][0]) for each in found))
+
+
 async def allowed_addresses(host: str, allow_networks: Sequence[Network]) -> list[str]:
     """Those that pass, or `NotPublic`. Dial these and not the name, whose answer may change."""
-    found = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
-    addresses = dict.fromkeys(str(each[4][0]) for each in found)
-    if allowed := [each for each in addresses if is_allowed(each, allow_networks)]:
+    if allowed := [each for each in await _addresses(host) if is_allowed(each, allow_networks)]:
         return allowed
     raise NotPublic("the address is not public")
 
 
 async def connect(host: str, port: int, allow_networks: Sequence[Network]) -> socket.socket:
     """A socket that is connected to the first of the allowed addresses to answer."""
-    *others, last = await allowed_addresses(host, allow_networks)
+    return await _first_to_answer(await allowed_addresses(host, allow_networks), port)
+
+
+async def connect_to_any(host: str, port: int) -> socket.socket:
+    """The same, for a host that the operator chose."""
+    return await _first_to_answer(await _addresses(host), port)
+
+
+async def _first_to_answer(addresses: Sequence[str], port: int) -> socket.socket:
+    *others, last = addresses
     for address in others:
         with suppress(OSError):
             return await _dial(address, port)

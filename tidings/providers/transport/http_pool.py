@@ -6,7 +6,7 @@ import socket
 import ssl
 from collections.abc import Sequence
 from contextvars import ContextVar
-from functools import cache
+from functools import partial
 from typing import Any, cast
 
 import aiohttp
@@ -18,7 +18,10 @@ from tidings.providers.details import clean
 from tidings.providers.transport.guard import Network, NotPublic, is_allowed
 from tidings.providers.transport.http1 import Http1
 from tidings.providers.transport.http2 import http2_transport
+from tidings.providers.transport.proxy import Proxy, ProxyFailed
 from tidings.providers.transport.replies import MAX_REPLY, Progress, Reply
+from tidings.providers.transport.tls import tls_context
+from tidings.providers.transport.tunnels import Tunnels
 
 Failure = Refused | Unavailable | Unknown
 
@@ -40,19 +43,8 @@ _ERRORS = (
 _progress: ContextVar[Progress] = ContextVar("progress")
 
 
-def tls_context(*, http2: bool = False) -> ssl.SSLContext:
-    """Verifies against certifi's roots, or `SSL_CERT_FILE` or `SSL_CERT_DIR` if set."""
-    # HTTP/2 has its own, because httpcore changes the protocols that a context offers.
-    return _tls_context(http2, os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
-
-
-@cache
-def _tls_context(*_: object) -> ssl.SSLContext:
-    return httpx.create_ssl_context()
-
-
 class HttpPool:
-    """Sends httpx requests, with no cookies, redirects or proxies.
+    """Sends httpx requests, with no cookies or redirects, through the outbound proxy if any.
 
     HTTP/1.1 goes over aiohttp, whose pool does not slow down as it grows. With `guard`, it
     connects only to public addresses and to those networks.
@@ -62,6 +54,7 @@ class HttpPool:
         self, size: int, *, http2: bool = False, guard: Sequence[Network] | None = None
     ) -> None:
         self._size, self._guard = size, guard
+        self._proxy = Proxy.from_env()
         self._send = self._over_http2 if http2 else self._over_http1
         self._http1: Http1 | None = None
         self._transport: httpx.AsyncHTTPTransport | None = None
@@ -95,8 +88,10 @@ class HttpPool:
 
     async def _over_http1(self, request: httpx.Request, progress: Progress, _: float) -> None:
         if self._http1 is None:
+            proxy = self._proxy
+            connector = partial(Tunnels, proxy, self._guard) if proxy else aiohttp.TCPConnector
             self._http1 = Http1(
-                aiohttp.TCPConnector(
+                connector(
                     limit=self._size,
                     keepalive_timeout=_IDLE_SECONDS,
                     ssl=tls_context(),
@@ -107,7 +102,7 @@ class HttpPool:
 
     async def _over_http2(self, request: httpx.Request, progress: Progress, until: float) -> None:
         if self._transport is None:
-            self._transport = http2_transport(tls_context(http2=True), self._guard)
+            self._transport = http2_transport(tls_context(http2=True), self._guard, self._proxy)
         # Only its own read timeout makes httpcore give up a silent connection.
         patience = (until - asyncio.get_running_loop().time()) * 0.95
         request.extensions = {"trace": progress.trace, "timeout": {"read": patience}}
@@ -147,6 +142,8 @@ def _cause(error: BaseException) -> str:
     link: BaseException | None = error
     while link is not None:
         match link:
+            case ProxyFailed():
+                return str(link)
             case TimeoutError() | httpx.TimeoutException():
                 return "timed out"
             case ssl.SSLCertVerificationError(verify_message=reason):

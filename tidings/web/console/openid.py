@@ -4,7 +4,7 @@ import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any, NamedTuple
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 
 import httpx
 from authlib.oauth2.rfc6749.parameters import prepare_grant_uri
@@ -18,6 +18,9 @@ from joserfc.jws import JWSRegistry
 from tidings.model.documents import storable
 from tidings.model.errors import TidingsError
 from tidings.model.sign_on import SignOn
+from tidings.providers.transport.guard import parse_url, port_of
+from tidings.providers.transport.proxy import Proxy
+from tidings.providers.transport.tls import new_tls_context
 
 # Only those that need the provider's private key.
 _ALGORITHMS = [f"{kind}{bits}" for kind in ("RS", "PS", "ES") for bits in (256, 384, 512)]
@@ -119,10 +122,8 @@ class Provider:
 @asynccontextmanager
 async def provider(settings: SignOn, redirect_uri: str) -> AsyncIterator[Provider]:
     """Nothing is kept between sign-ins, so a provider's new keys work at once."""
-    # A proxy from the environment could not reach loopback, the only place for plain HTTP.
-    remote = urlsplit(settings.issuer).scheme == "https"
     try:
-        async with httpx.AsyncClient(timeout=_TIMEOUT, trust_env=remote) as http:
+        async with _client(parse_url(settings.issuer)) as http:
             about = _json(await http.get(f"{settings.issuer}/.well-known/openid-configuration"))
             if (named := str(about["issuer"])).rstrip("/") != settings.issuer:
                 raise SignOnFailed(f"it calls itself {storable(named)}; check TIDINGS_OIDC_ISSUER")
@@ -133,6 +134,16 @@ async def provider(settings: SignOn, redirect_uri: str) -> AsyncIterator[Provide
         raise SignOnFailed(f"its answer lacks {error}") from None
     except (httpx.HTTPError, httpx.InvalidURL, ValueError, TypeError) as error:
         raise SignOnFailed(f"it gave no usable answer ({type(error).__name__})") from None
+
+
+def _client(issuer: httpx.URL) -> httpx.AsyncClient:
+    proxy = Proxy.from_env()
+    through = proxy.url if proxy and proxy.covers(issuer.host, port_of(issuer)) else None
+    # A proxy from the environment could not reach loopback, the only place for plain HTTP.
+    usual = proxy is None and issuer.scheme == "https"
+    return httpx.AsyncClient(
+        timeout=_TIMEOUT, verify=new_tls_context(), proxy=through, trust_env=usual
+    )
 
 
 def _json(answer: httpx.Response) -> dict[str, Any]:
