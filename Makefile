@@ -39,7 +39,7 @@ test-js: .venv/.test clients/js/node_modules/.package-lock.json
 	$(BIN)/pytest tests/js $(ARGS)
 
 # PgBouncer, TLS, Postfix, a RabbitMQ cluster, alerts and Schemathesis.
-# Needs pgbouncer, promtool, and postfix, whose tests run only as root.
+# Needs pgbouncer, promtool, and postfix and dovecot, whose tests run only as root.
 test-deploy: .venv/.test
 	$(BIN)/pytest tests/deploy $(ARGS)
 

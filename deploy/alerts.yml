@@ -55,6 +55,13 @@ groups:
         annotations:
           summary: "The breaker of {{ $labels.provider }} is open."
 
+      - alert: TidingsBounceMailboxDown
+        expr: min by (provider) (tidings_bounce_mailbox_up) == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The bounce mailbox of {{ $labels.provider }} cannot be read."
+
       - alert: TidingsDeadLetters
         expr: sum by (channel, reason) (increase(tidings_deliveries_total{status="dead"}[15m])) > 0
         labels: {severity: warning}

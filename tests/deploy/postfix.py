@@ -1,4 +1,4 @@
-"""A private Postfix on loopback. It has no SMTP client, so mail that it takes goes nowhere."""
+"""A private Postfix on loopback. It has no SMTP client, so mail that it takes stays here."""
 
 import re
 import signal
@@ -21,6 +21,8 @@ defer unix - - n - 0 bounce
 trace unix - - n - 0 bounce
 proxymap unix - - n - - proxymap
 discard unix - - n - - discard
+lmtp unix - - n - - lmtp
+scache unix - - n - 1 scache
 anvil unix - - n - 1 anvil
 postlog unix-dgram n - n - 1 postlogd
 """

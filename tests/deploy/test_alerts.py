@@ -17,6 +17,7 @@ CASES = [
     (UP | {FULL: "0+9x5 45+0x25"}, []),
     (UP | {"tidings_dead_work": "0+0x9 1+0x20"}, ["TidingsDeadWork"]),
     (UP | {"tidings_dead_work": "1+0x9 0+0x20"}, []),
+    (UP | {'tidings_bounce_mailbox_up{provider="mail"}': "0+0x30"}, ["TidingsBounceMailboxDown"]),
     (UP | LATE, ["TidingsWorkLate"]),
     (UP | LATE | {'tidings_lane_held{lane="email.normal"}': "1+0x30"}, []),
     (UP | {'tidings_oldest_due_seconds{lane="email.bulk"}': "600+0x30"}, []),

@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from itertools import islice
 
 from tests.fuzz.replies import http_replies
+from tests.support.bounce_mail import DEAD, bounce, complaint, plain
 from tidings.ingest.imports import rows
 from tidings.ingest.imports.categories import Categories
 from tidings.ingest.imports.lines import Lines
@@ -19,7 +20,7 @@ from tidings.model.event import parse_local
 from tidings.model.keyring import Keyring
 from tidings.model.keys import NO_TENANT, Member
 from tidings.model.links import Links, without_tokens
-from tidings.providers.email import bounces
+from tidings.providers.email import bounces, reports
 from tidings.providers.email.mailboxes import parse_mailbox
 from tidings.providers.transport import guard
 from tidings.templates import html_text, links
@@ -161,3 +162,8 @@ def bounce_texts(text):
     bounces.bounce_kind(text, called_hard=True)
     for judge in (bounces.blames_client, bounces.blames_sender, bounces.is_greylisting):
         judge(text)
+
+
+@of_bytes(bounce("a@b.c", "d@e.f"), complaint("a@b.c"), plain("a@b.c", f"<d@e.f>: {DEAD}"))
+def bounce_mail(data):
+    reports.findings(data, one_recipient=True)

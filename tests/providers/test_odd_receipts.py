@@ -57,6 +57,6 @@ async def test_a_receipt_with_any_part_spoiled_is_read_or_refused(case, monkeypa
             request = r.stand_in.receipt(kind, message, RECEIPT_URL)
             with suppress(BadSignature, Invalid):
                 for receipt in await r.provider.receive(request):
-                    cleaned(KEYRING, r.provider, NO_TENANT, receipt, request.now)
+                    cleaned(KEYRING, r.provider.name, NO_TENANT, receipt, request.now)
                     read += 1
     assert read > 30

@@ -18,7 +18,10 @@ PROVIDER_HEADS = ("provider", "type", "channel", "state", "spent today", "why")
 
 def provider_row(each: dict[str, Any], now: str) -> tuple[object, ...]:
     spent = next((f"{day['amount']:,.4f}" for day in each["spend"] if day["day"] == now[:10]), None)
-    return each["name"], each["type"], each["channel"], each["state"], spent, each["detail"]
+    why = each["detail"]
+    if trouble := (each.get("bounces") or {}).get("trouble"):
+        why = f"{why or ''} Its bounce mailbox cannot be read: {trouble}".strip()
+    return each["name"], each["type"], each["channel"], each["state"], spent, why
 
 
 @providers.command("list")

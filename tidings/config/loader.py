@@ -112,6 +112,7 @@ def load(files: Mapping[str, str], version: int = 0) -> Config:
                 bool(entry.per_tenant),
                 not secret_keys(entry.adapter.spec_type).isdisjoint(entry.per_tenant),
                 reports=entry.adapter.has_receipts or bool(entry.adapter.look_up_after),
+                reads_bounces=entry.reads_bounces,
                 exclusive=bool(entry.exclusive),
                 texting=texting_of(entry.adapter, sections["providers"][name]),
             )

@@ -39,7 +39,9 @@ def listing_problems(adapter: type[Provider[Any]], entry: Spot) -> Iterator[Prob
             yield entry.get(key).problem("tenants supply this; remove it here, or from per_tenant")
         seen.add(key)
     if steering := next((key for key in keys if key in adapter.steering_keys), None):
-        for key in sorted(secret_keys(adapter.spec_type).intersection(written).difference(keys)):
+        # The password of a bounce mailbox goes only to the host beside it.
+        shared = secret_keys(adapter.spec_type).intersection(written) - {*keys, "bounces"}
+        for key in sorted(shared):
             yield entry.get(key).problem(
                 f"a tenant's {steering} would decide where this shared secret is used; "
                 f"list {key} in per_tenant instead, or take {steering} out of it"

@@ -25,6 +25,8 @@ MASK = "********"
 # A password, or a token that stands alone before the host.
 _PASSWORD = re.compile(r"(://(?:[^\s/:]{0,256}:(?=[^\s/]{1,2048}@))?)([^\s/]{1,2048})(?=@)")
 _URL = re.compile(r"((?:https?|smtps?)://[^/?#\s]*/?)(\S*)", re.IGNORECASE)
+# Once its password is gone, a mailbox's URL holds no secret.
+_MAILBOX = re.compile(r"imaps?://[^/\s]*@[^/?@\s]+(/[^@?]*)?(\?tls=\w+)?", re.IGNORECASE)
 _HARMLESS = re.compile(r"[\s/:?&=@]*|(\??tls=\w+)|whsec_")
 # The origin, which may be a variable, then the path and the query.
 _URL_PARTS = re.compile(r"(\w+://[^/?#\s]*/?|\$\{\w+\}/)([^?\s]*)(\S*)")
@@ -32,6 +34,8 @@ _PLAIN_PATH = re.compile(r"(?:(?:[a-z]{1,20}|v\d{1,2})(?:[/_.-]+|$))*")
 _QUERY_VALUE = re.compile(r"(?<=[?&])([^=&]*=|)([^&]*)")
 # For a provider whose type cannot be loaded here.
 _NEVER_SECRET = ("type", "from", "concurrency", "rate", "timeout", "price", "per_tenant")
+# What is no secret, within a key that holds one.
+_PLAIN_WITHIN = {"bounces": ("return_path", "every")}
 
 
 def redact(files: Mapping[str, str]) -> dict[str, str]:
@@ -131,9 +135,11 @@ def _masked(entry: Spot, *, plain_paths: bool = False) -> Iterator[tuple[Spot, N
     """In a provider or callback, each value that is not known to be safe: key, value and mask."""
     secrets = _keys_of(entry)
     for key, spot in entry.entries().items():
+        plain = [spot.get(each).node for each in _PLAIN_WITHIN.get(key, ())]
         for node in spot.node.scalars():
             text = _without_password(node.typed)
-            masked = _secret_masked(text) if key in secrets else _url_masked(text, plain_paths)
+            secret = key in secrets and not any(node is each for each in plain)
+            masked = _secret_masked(text) if secret else _url_masked(text, plain_paths)
             if node.value is not None and masked != node.typed:
                 yield spot, node, masked
 
@@ -172,6 +178,8 @@ def _url_masked(text: str, plain_paths: bool) -> str:
 
 
 def _secret_masked(text: str) -> str:
+    if _MAILBOX.fullmatch(text):
+        return text
     url = _URL.fullmatch(text)
     # Only the host of a secret URL is known to be no secret, and an `@` after it may end one.
     if url and "@" not in url[2]:

@@ -18,6 +18,7 @@ from tidings.model.delivery import PENDING, Status
 from tidings.model.fields import Model, OneOrMany, Period
 from tidings.model.happenings import Happening
 from tidings.providers.base import Provider
+from tidings.providers.email.bounce_spec import BounceSpec
 from tidings.providers.push.base import PushSpec
 from tidings.providers.webhook.signing import SigningSecret
 from tidings.rules.ruleset import RuleSet
@@ -90,6 +91,17 @@ class ProviderEntry:
         if not issubclass(self.adapter.spec_type, PushSpec):
             return None
         return _FLAG.validate_python(self.raw.get("exclusive"))
+
+    @property
+    def reads_bounces(self) -> bool:
+        return self.type == "smtp" and "bounces" in self.raw
+
+    def bounces(self, name: str, environ: Mapping[str, str]) -> BounceSpec | None:
+        """Or `Invalid`. It needs no other key's variables, and no tenant's credential."""
+        if not self.reads_bounces:
+            return None
+        at = ("providers", name, "bounces")
+        return variables.resolve(BounceSpec, self.raw["bounces"], environ, at)
 
     def build(
         self,

@@ -9,6 +9,7 @@ from tidings.engine.batch import Batch
 from tidings.engine.calls import Call, Outlet
 from tidings.engine.changes import Item
 from tidings.engine.prices import FREE
+from tidings.model import bounce_mail
 from tidings.model.content import Attachment, Content, Markup
 from tidings.model.delivery import Channel, Delivery, Status
 from tidings.model.documents import storable
@@ -81,6 +82,7 @@ async def begin_calls(batch: Batch, outlet: Outlet, cleared: Sequence[Candidate]
         files = await batch.storage.attachments([each.context.event for each in cleared])
         await _drop_barred_copies(batch, cleared)
 
+    reads_bounces = (facts := batch.rules.providers.get(outlet.name)) and facts.reads_bounces
     start_by, calls = batch.now + outlet.margin, []
     for each in cleared:
         delivery = each.delivery
@@ -88,11 +90,19 @@ async def begin_calls(batch: Batch, outlet: Outlet, cleared: Sequence[Candidate]
         delivery.charge(outlet.name, each.cost)
         delivery.wake_at = start_by + outlet.timeout
         message = _message(batch, each, files.get(delivery.event_seq, ()))
+        if reads_bounces:
+            message = replace(message, bounce_id=_bounce_id(batch, outlet, each))
         attempt, context = delivery.attempts, each.context
         calls.append(
             Call(delivery, attempt, outlet, context, message, each.host, each.cost, start_by)
         )
     return calls
+
+
+def _bounce_id(batch: Batch, outlet: Outlet, each: Candidate) -> str:
+    about = each.delivery.id, each.delivery.attempts, each.address
+    copied = bool(each.content.cc or each.content.bcc)
+    return bounce_mail.sign(batch.links.keyring, *about, own=bool(outlet.owner), copied=copied)
 
 
 async def _drop_barred_copies(batch: Batch, cleared: Sequence[Candidate]) -> None:

@@ -40,6 +40,7 @@ class Work(StrEnum):
     RETIRE = "retire"  # `event_timer(seq, RETIRE)`
     RECEIPT = "receipt"  # The stored receipt's id.
     LOOK_UP = "look_up"  # `beside(delivery id, LOOK_UP)`
+    MAILBOX = "mailbox"  # A fixed id for each provider that has a bounce mailbox.
     CALLBACK = "callback"  # The callback's id.
     ERASE = "erase"  # The erasure's id.
     CHORE = "chore"  # A fixed id for each recurring chore.

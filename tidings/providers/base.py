@@ -60,6 +60,8 @@ class Message:
     # False if a chat service that fetched its links would count as a click, or use one up.
     link_previews: bool = True
     tenant: str | None = None
+    # For an SMTP provider with `bounces`: the signed id of this attempt's return path.
+    bounce_id: str | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

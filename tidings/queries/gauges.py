@@ -16,7 +16,7 @@ from tidings.model.delivery import Channel, Reason
 from tidings.model.errors import ServiceUnavailable
 from tidings.model.keys import unfold
 from tidings.model.lanes import Work, send_lane
-from tidings.queries import backlogs
+from tidings.queries import backlogs, mailboxes
 from tidings.queries.backlogs import MOST_COUNTED
 from tidings.queries.holds import Holds, Standing
 from tidings.queries.status import DEAD_WORK
@@ -95,6 +95,7 @@ async def _read(runtime: Runtime) -> list[Metric]:
     daily = {name: daily.get(name, Decimal(0)) for name in states}
     holding = {(unfold(name)[1], hold.reason) for name, hold in holds.by_name.items()}
     tenants = {why: sum(1 for id, each in holding if id and each is why) for why in _HOLDING}
+    boxes = {n: not e.trouble for n, e in (await mailboxes.by_provider(runtime)).items()}
     allowed = {name: budget.amount for name, budget in budgets.items()}
     return [
         _by("lane", "backlog", "Timers that are due", due),
@@ -105,6 +106,7 @@ async def _read(runtime: Runtime) -> list[Metric]:
         _single("dead_work", "Other work that failed at every try", dead_work),
         _by("provider", "provider_breaker_open", "Whether any worker's breaker is open", broken),
         _by("provider", "provider_paused", "Whether an operator has paused it", paused),
+        _by("provider", "bounce_mailbox_up", "Whether its latest reading went well", boxes),
         _single("rules_paused", "Rules that an operator has paused", len(holds.paused_rules)),
         _by("provider", "provider_spend", "Spent in the last 24 hours", daily),
         _by("channel", "budget_spent", "Spent in the budget's period", spent),

@@ -11,11 +11,12 @@ from tidings.model.errors import NotFound
 from tidings.model.keys import Tenant
 from tidings.model.lanes import Work, send_lane
 from tidings.model.paging import View
-from tidings.queries import backlogs
+from tidings.queries import backlogs, mailboxes
 from tidings.queries.backlogs import MOST_COUNTED
 from tidings.queries.dead_work import TOLD
 from tidings.queries.event_names import in_tenant
 from tidings.queries.holds import Standing
+from tidings.queries.mailboxes import MailboxStatus
 from tidings.runtime.live import Runtime
 from tidings.store import paused_rules, provider_states
 from tidings.store.provider_states import ProviderState
@@ -47,6 +48,7 @@ class ProviderStatus(View):
     state: Literal["ok", "paused", "rate_limited", "unavailable"]
     detail: str | None
     spend: list[DaySpend] = Field(description=f"The last {_SPEND_DAYS} days, latest first.")
+    bounces: MailboxStatus | None = Field(description="Its bounce mailbox, if it has one.")
 
 
 class ChannelStatus(View):
@@ -130,7 +132,7 @@ async def overview(runtime: Runtime) -> SystemStatus:
             detail=hold.detail if hold else None,
         )
         for name, due, later, oldest, _ in found
-        if (due or later) and not name.startswith(Work.CHORE)
+        if (due or later) and not name.startswith((Work.CHORE, Work.MAILBOX))
         for lane in [send_lane(name)]
         for hold in [lane and standing.of_lane(lane)]
     ]
@@ -158,6 +160,7 @@ async def dead_letters(runtime: Runtime, tenant: Tenant | None = None) -> list[D
 
 async def providers(runtime: Runtime) -> list[ProviderStatus]:
     standing, spend = await Standing.load(runtime), await runtime.db.ask(_SPEND)
+    bounces = await mailboxes.by_provider(runtime)
     return [
         ProviderStatus(
             name=name,
@@ -167,6 +170,7 @@ async def providers(runtime: Runtime) -> list[ProviderStatus]:
             state=STATES[hold.reason if hold else None],
             detail=hold.detail if hold else None,
             spend=[DaySpend(day=day, amount=amount) for of, day, amount in spend if of == name],
+            bounces=bounces.get(name),
         )
         for name, entry in runtime.config.providers.items()
         for hold in [standing.of_provider(name)]

@@ -137,7 +137,7 @@ def _deadline(delivery: Delivery, now: datetime) -> datetime | None:
 
 def release_data(rules: RuleSet, step: Sequence[Delivery]) -> list[Delivery]:
     """Stop keeping sensitive data for those that no receipt can make fall back, and give them."""
-    reporting = {name for name, facts in rules.providers.items() if facts.reports}
+    reporting = {name for name, f in rules.providers.items() if f.reports or f.reads_bounces}
     done = [
         each
         for each in siblings_in(step)

@@ -41,6 +41,8 @@ class ProviderFacts:
     tenants_pay: bool = False
     # Whether it can say later what became of a message, by a receipt or a look-up.
     reports: bool = False
+    # Whether it hears by bounce mail of a failure, though never that a message has arrived.
+    reads_bounces: bool = False
     # Whether a push token belongs only to whoever registered it last.
     exclusive: bool = False
     # Set if people can text it.

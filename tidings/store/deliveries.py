@@ -81,6 +81,9 @@ _REVISE = text(
 
 _CALLBACKS = Arrays(tables.callbacks, "id name delivery_id event_seq payload")
 _CALL_BACK = text(f"INSERT INTO callbacks ({_CALLBACKS.names}) SELECT * FROM {_CALLBACKS}")
+_COPIES = text("""
+    SELECT delivery_id, content -> 'cc' AS cc, content -> 'bcc' AS bcc FROM contents
+    WHERE delivery_id = ANY(CAST(:ids AS uuid[]))""")
 _CONTENTS = Arrays(tables.contents, "delivery_id content")
 _KEEP = text(f"""
     INSERT INTO contents SELECT * FROM {_CONTENTS}
@@ -231,6 +234,12 @@ async def marks(tx: Transaction, runs: Collection[UUID]) -> dict[UUID, list[tupl
         if position is not None:
             by_run[run_id].append((position, Marks(*row)))
     return by_run
+
+
+async def copies(tx: Transaction, ids: Collection[UUID]) -> dict[UUID, list[str]]:
+    """The cc and bcc addresses of those whose content is kept."""
+    rows = await tx.rows(_COPIES, ids=list(ids)) if ids else ()
+    return {id: [*(cc or ()), *(bcc or ())] for id, cc, bcc in rows}
 
 
 async def keep_contents(tx: Transaction, contents: Mapping[UUID, Content]) -> None:

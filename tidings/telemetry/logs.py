@@ -8,7 +8,7 @@ import structlog
 log: structlog.stdlib.BoundLogger = structlog.get_logger("tidings")
 
 # These log full URLs, which may hold secrets, or repeat what we say of a lost connection.
-_SILENCED = ("httpx", "httpcore", "aio_pika", "aiormq", "apprise", "sqlalchemy.pool")
+_SILENCED = ("httpx", "httpcore", "aio_pika", "aiormq", "apprise", "imapclient", "sqlalchemy.pool")
 
 
 def configure(*, level: str = "INFO", json: bool | None = None) -> None:

@@ -1,11 +1,11 @@
 """Applying receipts: to the deliveries that they speak of, and to their addresses' consent."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from email.utils import parseaddr
-from typing import Any
 from uuid import UUID
 
 from sqlalchemy import text
@@ -21,7 +21,6 @@ from tidings.model.keyring import Keyring
 from tidings.model.keys import NO_TENANT, Member, Tenant
 from tidings.model.links import Unsubscribe
 from tidings.model.outcomes import Receipt, ReceiptKind
-from tidings.providers.base import Provider
 from tidings.recipients import consent
 from tidings.rules.settling import apply_receipt
 from tidings.runtime.live import Runtime
@@ -35,16 +34,17 @@ _SUPPRESSING = {
     ReceiptKind.UNSUBSCRIBED: (OPTIONAL, Cause.UNSUBSCRIBE),
 }
 _WORTH_A_NOTE = (*_SUPPRESSING, ReceiptKind.SOFT_BOUNCE, ReceiptKind.DROPPED)
+_NAMED = re.compile(r"<[^<>]*@")
 _BY_REF = text("SELECT receipt_ref, id FROM deliveries WHERE receipt_ref = ANY(:refs)")
 _SENSITIVE = text("SELECT seq FROM events WHERE seq = ANY(CAST(:seqs AS bigint[])) AND sensitive")
 
 
 def cleaned(
-    keyring: Keyring, provider: Provider[Any], owner: Tenant, receipt: Receipt, now: datetime
+    keyring: Keyring, provider: str, owner: Tenant, receipt: Receipt, now: datetime
 ) -> StoredReceipt:
     """`owner` is the tenant whose own provider it is, if any."""
     address = receipt.address and storable(receipt.address, 2048)
-    if address and provider.channel is Channel.EMAIL and "<" in address:
+    if address and _NAMED.search(address):
         address = parseaddr(address)[1]
     delivery_id = None
     with suppress(ValueError):
@@ -52,7 +52,7 @@ def cleaned(
     return StoredReceipt(
         id=new_id(now),
         received_at=now,
-        provider=provider.name,
+        provider=provider,
         tenant=owner,
         kind=receipt.kind,
         at=receipt.at,

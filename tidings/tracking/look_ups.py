@@ -122,7 +122,7 @@ class LookUps:
         keyring, now = self._runtime.keyring, self._runtime.db.clock.now()
         # An old STOP, read again now, must not undo a START that has come since.
         return [
-            cleaned(keyring, provider, owner, each, now)
+            cleaned(keyring, provider.name, owner, each, now)
             for each in answers
             if each.kind not in (ReceiptKind.OTHER, ReceiptKind.STOP, ReceiptKind.START)
         ]

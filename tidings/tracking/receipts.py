@@ -49,7 +49,7 @@ async def receive(
         nonces = {keyring.hash("nonce", f"{sender}:{r.nonce}".encode()) for r in heard if r.nonce}
         incoming = list(filter(_is_incoming, heard))
         said = [
-            applying.cleaned(keyring, provider, owner, each, request.now)
+            applying.cleaned(keyring, name, owner, each, request.now)
             for each in heard
             if each.kind is not ReceiptKind.OTHER and not _is_incoming(each)
         ]

@@ -16,7 +16,7 @@ from tidings.scheduler.agenda import Agenda
 from tidings.scheduler.duties import Duty
 from tidings.scheduler.loops import Loops, every
 from tidings.telemetry.logs import log
-from tidings.tracking import callbacks, receipts
+from tidings.tracking import bounce_mail, callbacks, receipts
 from tidings.tracking.look_ups import LookUps
 
 
@@ -25,6 +25,7 @@ def start(loops: Loops, runtime: Runtime, agenda: Agenda, providers: LiveProvide
     for own in (False, True):
         look_ups = LookUps(runtime, providers, own=own)
         Runner(runtime.db, agenda, look_up_lane(own=own), look_ups).start(loops)
+    bounce_mail.start(loops, runtime, agenda)
     callbacks.start(loops, runtime, agenda)
     _warn_of_callbacks(runtime)
     runtime.on_config(partial(_warn_of_callbacks, runtime))

@@ -15,6 +15,7 @@ from tidings.model.outcomes import Accepted, Outcome, Refused, Unavailable, Unkn
 from tidings.providers.base import Message, Provider
 from tidings.providers.details import clean
 from tidings.providers.email.base import Email, EmailSpec, compose
+from tidings.providers.email.bounce_spec import BounceSpec
 from tidings.providers.email.mime import message_id, to_mime
 from tidings.providers.email.smtp_pool import FULL_NAME, Connection, SmtpPool
 from tidings.providers.email.smtp_replies import Stage, read_refusal
@@ -41,12 +42,14 @@ class SmtpSpec(EmailSpec):
     helo: Annotated[str, AfterValidator(_helo)] | None = None
     # The private networks in which a tenant's server may lie.
     allow_networks: Networks = ()
+    bounces: BounceSpec | None = None
 
 
 @dataclass(slots=True)
 class _Attempt:
     email: Email
     wire: Body
+    return_path: str
     stage: Stage = Stage.CONNECT
 
 
@@ -74,7 +77,9 @@ class Smtp(Provider[SmtpSpec]):
         email = compose(message, self.spec.sender)
         if isinstance(email, Refused):
             return email
-        attempt = _Attempt(email, to_mime(email, message.now))
+        bounces = self.spec.bounces
+        return_path = bounces.sender(message.bounce_id) if bounces else email.sender.address
+        attempt = _Attempt(email, to_mime(email, message.now), return_path)
         try:
             async with asyncio.timeout(self.spec.timeout.total_seconds()), self._slots:
                 while True:
@@ -122,7 +127,7 @@ class Smtp(Provider[SmtpSpec]):
                 return Refused("an address has non-ASCII letters, and the server lacks SMTPUTF8")
             options = [b"SMTPUTF8", b"BODY=8BITMIME"]
         attempt.stage = Stage.MAIL
-        await _command(smtp, 2, f"MAIL FROM:<{email.sender.address}>".encode(), *options)
+        await _command(smtp, 2, f"MAIL FROM:<{attempt.return_path}>".encode(), *options)
         for recipient in email.recipients:
             attempt.stage = Stage.RCPT if recipient is email.to else Stage.COPY
             try:

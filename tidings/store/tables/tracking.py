@@ -1,6 +1,6 @@
 """Receipts that wait to be applied, and erasures under way."""
 
-from sqlalchemy import BigInteger, Column, Index, LargeBinary, Table, Text, Uuid
+from sqlalchemy import ARRAY, BigInteger, Column, Index, Integer, LargeBinary, Table, Text, Uuid
 
 from tidings.db.database import metadata
 from tidings.store.tables.columns import CHURNING, Key, Time, required, tenant
@@ -34,6 +34,19 @@ receipt_nonces = Table(
     required("until", Time),
     Index("receipt_nonces_until", "until"),
     postgresql_with=CHURNING,
+)
+
+# How far each provider's bounce mailbox has been read. `model.bounce_mail.Place` says more.
+mailboxes = Table(
+    "mailboxes",
+    metadata,
+    Column("provider", Text, primary_key=True),
+    required("folder", LargeBinary),
+    required("last", BigInteger),
+    required("spent", ARRAY(BigInteger)),
+    required("failures", Integer),
+    Column("read_at", Time),
+    Column("trouble", Text),
 )
 
 erasures = Table(

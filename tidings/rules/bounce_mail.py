@@ -1,0 +1,36 @@
+"""Which of a report's findings to believe, and about whom."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from datetime import datetime
+
+from tidings.model.addresses import canonical
+from tidings.model.bounce_mail import Finding, Origin
+from tidings.model.delivery import Delivery, Status
+from tidings.model.keyring import Keyring
+from tidings.model.outcomes import ReceiptKind
+from tidings.model.times import parse_instant
+
+
+def believed(
+    keyring: Keyring, origin: Origin, findings: Collection[Finding], copies: Collection[str]
+) -> Iterator[Finding]:
+    """Each has an address that the mail went to, or None for the delivery's own."""
+    copied = {canonical(each.rpartition("<")[2].strip("> ")) for each in copies}
+    for each in findings:
+        if each.address and (
+            origin.went_to(keyring, each.address) or canonical(each.address) in copied
+        ):
+            yield each
+        elif not origin.copied or (each.original and origin.went_to(keyring, each.original)):
+            # It failed further on, or does not say where. The address itself may be alive.
+            hard = each.kind is ReceiptKind.HARD_BOUNCE
+            yield replace(each, address=None, kind=ReceiptKind.SOFT_BOUNCE if hard else each.kind)
+
+
+def attempt_of(delivery: Delivery, origin: Origin) -> tuple[str | None, datetime | None]:
+    """Its provider, and when it began. That time tells a replay's bounce from an earlier one."""
+    for entry in delivery.history:
+        if entry["status"] == Status.SENDING and entry.get("attempt") == origin.attempt:
+            return entry["provider"], parse_instant(entry["at"])
+    return None, None
