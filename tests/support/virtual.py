@@ -88,7 +88,7 @@ class InPostgres:
     async def transaction(self, now):
         async with self.db.transaction() as tx:
             tx.now = now
-            yield Postgres(tx, KEYRING, {})
+            yield Postgres(tx, KEYRING, {}, {})
 
     async def heads(self):
         rows = await self.db.ask(_HEADS)

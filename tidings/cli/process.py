@@ -158,6 +158,8 @@ class Process:
             self.worker = worker
             await worker.start()
         publisher = await self._broker() if Role.SCHEDULER in self._roles else None
+        # After the stages have stopped, since their last batches may hand tickets on.
+        self._stack.push_async_callback(self._flush_shortcuts)
         loops = self._loops()
         if Role.SCHEDULER in self._roles:
             from tidings.maintenance import chores, figures
@@ -182,9 +184,13 @@ class Process:
         def dispatch(name: str) -> None:
             if name not in loops and (lane := send_lane(name)) and not lane.direct:
                 dispatcher = Dispatcher(self.runtime.db, agenda, broker, name, self._settings.lease)
+                self.runtime.shortcuts[name] = dispatcher
                 loops.start(name, dispatcher.step, wait=dispatcher.wait, urgent=is_critical(name))
 
         agenda.watch(dispatch)
+
+    async def _flush_shortcuts(self) -> None:
+        await asyncio.gather(*(each.flush() for each in self.runtime.shortcuts.values()))
 
     async def _start_listening(self) -> None:
         from tidings.ingest.intake import Intake

@@ -15,16 +15,18 @@ _DIALECT = postgresql.dialect()  # type: ignore[no-untyped-call]
 class Arrays:
     """Formats as `unnest(…) AS given(…)`, typed like the table's columns of those names."""
 
-    def __init__(self, table: Table, names: str, **more_types: str) -> None:
+    def __init__(self, table: Table, names: str, *, prefix: str = "", **more_types: str) -> None:
+        """`prefix` goes before the parameters' names, where one statement has two sets of rows."""
         columns = [table.c[name] for name in names.split()]
         types = {c.name: c.type.compile(_DIALECT).partition(" COLLATE")[0] for c in columns}
         self._types = types | more_types
-        self._json = [column.name for column in columns if isinstance(column.type, JSON)]
+        self._params = {prefix + name: type for name, type in self._types.items()}
+        self._json = [prefix + each.name for each in columns if isinstance(each.type, JSON)]
         self._getter = attrgetter(*self._types)
         self.names = ", ".join(self._types)
 
     def __str__(self) -> str:
-        arrays = ", ".join(f"CAST(:{name} AS {type}[])" for name, type in self._types.items())
+        arrays = ", ".join(f"CAST(:{name} AS {type}[])" for name, type in self._params.items())
         return f"unnest({arrays}) AS given({self.names})"
 
     def assignments(self, source: str = "given", *, skip: int = 1) -> str:
@@ -32,8 +34,8 @@ class Arrays:
         return ", ".join(f"{name} = {source}.{name}" for name in list(self._types)[skip:])
 
     def rows(self, rows: Iterable[Sequence[Any]]) -> dict[str, Any]:
-        """The parameters for at least one row."""
-        params: dict[str, Any] = dict(zip(self._types, zip(*rows, strict=True), strict=True))
+        columns = list(zip(*rows, strict=True)) or [()] * len(self._params)
+        params: dict[str, Any] = dict(zip(self._params, columns, strict=True))
         for name in self._json:
             params[name] = [None if v is None else documents.dump(v) for v in params[name]]
         return params
@@ -50,10 +52,10 @@ class FoldedArrays(Arrays):
     """
 
     def __str__(self) -> str:
-        key, *rest = self._types
+        (key, _), *rest = zip(self._types, self._params, strict=True)
         columns = ", ".join(
-            f"coalesce({name}, CAST(:every_{name} AS {self._types[name]})) AS {name}"
-            for name in rest
+            f"coalesce({name}, CAST(:every_{param} AS {self._types[name]})) AS {name}"
+            for name, param in rest
         )
         # unnest pads shorter arrays with nulls.
         return f"(SELECT {key}, {columns} FROM {super().__str__()}) AS given"
@@ -61,6 +63,6 @@ class FoldedArrays(Arrays):
     def rows(self, rows: Iterable[Sequence[Any]]) -> dict[str, Any]:
         params = super().rows(rows)
         for name, values in list(params.items())[1:]:
-            same = values[0] == values[-1] and values.count(values[0]) == len(values)
+            same = values and values[0] == values[-1] and values.count(values[0]) == len(values)
             params[f"every_{name}"], params[name] = (values[0], ()) if same else (None, values)
         return params

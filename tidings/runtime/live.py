@@ -28,6 +28,7 @@ from tidings.model.settings import Settings
 from tidings.rules.ruleset import RuleSet
 from tidings.runtime.removed import Removal, with_removed
 from tidings.scheduler.loops import Loops, every
+from tidings.scheduler.shortcuts import Shortcut
 from tidings.store import config_versions, roots
 from tidings.store.storage import Postgres
 from tidings.telemetry.logs import log
@@ -46,6 +47,8 @@ class Runtime:
         self.gate = Gate(db)
         # Replaced whole. Read it once for each batch, so that the batch sees one version.
         self.config: Config = load({})
+        # By lane: the dispatchers that run in this process.
+        self.shortcuts: dict[str, Shortcut] = {}
         self._seen = 0
         self._listeners: list[Callable[[], object]] = []
         self._reloading = asyncio.Lock()
@@ -107,7 +110,7 @@ class Runtime:
     def batch(self, tx: Transaction, *, urgent: bool = False) -> Batch:
         """For a stage of the engine to work in this transaction."""
         return Batch(
-            storage=Postgres(tx, self.keyring, self.config.callbacks),
+            storage=Postgres(tx, self.keyring, self.config.callbacks, self.shortcuts),
             rules=self.config.rules,
             links=self.links,
             budget=Budget(thread=_THREADS[urgent], keep_alive=partial(tx.execute, _PING)),

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, datetime, timedelta
 from math import inf
 from typing import NamedTuple, Protocol
@@ -14,7 +14,7 @@ from sqlalchemy import TextClause
 from tidings.db.database import Database
 from tidings.db.transaction import Transaction
 from tidings.model.keys import Tenant, fold, unfold
-from tidings.model.lanes import OWN
+from tidings.model.lanes import OWN, Timer
 from tidings.scheduler import timers
 from tidings.scheduler.shares import Shares
 from tidings.scheduler.survey import Survey
@@ -46,6 +46,9 @@ class Terms(Protocol):
     ) -> Mapping[Tenant, Allowance]: ...
 
     async def spend(self, tx: Transaction, lane: str, until: Mapping[Tenant, float]) -> None: ...
+
+    async def limit_any(self, tx: Transaction, lane: str, tenants: list[Tenant]) -> bool:
+        """Whether one of them is paused or has a rate. This locks nothing."""
 
 
 class Agenda:
@@ -97,6 +100,18 @@ class Agenda:
         """Count more than the one that each claimed timer counts."""
         for tenant, count in effort.items():
             self._lanes[lane].charge(tenant, count)
+
+    def is_clear(self, lane: str) -> bool:
+        """Whether this process knows of no timer there that is due, or is being claimed."""
+        shares = self._lanes.get(lane)
+        return not shares or shares.is_clear(self._db.clock.seconds() + _SLACK)
+
+    async def needs_no_turn(self, tx: Transaction, lane: str, new: Iterable[Timer]) -> bool:
+        """Whether a claim would give these timers at once, and no others before them."""
+        if not self.is_clear(lane):
+            return False
+        named = list({each.tenant for each in new if each.tenant})
+        return not (self._terms and named and await self._terms.limit_any(tx, lane, named))
 
     def _stir(self, lane: str) -> None:
         if changed := self._changed.get(lane):

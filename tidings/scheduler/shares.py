@@ -54,6 +54,9 @@ class Shares:
             heappop(waiting)
         return -inf if self._due else waiting[0][0] if waiting else inf
 
+    def is_clear(self, now: float) -> bool:
+        return not self._dealt and self.next_at() > now
+
     def deal(
         self, limit: int, now: float, *, in_runs: bool = False
     ) -> tuple[list[Tenant], dict[Tenant, float]]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from uuid import UUID
 
 from sqlalchemy import (
@@ -31,13 +31,14 @@ SHARE = "(lane || chr(31) || tenant)"
 # Timers nearer than this are signalled. The agenda's survey finds the others in time.
 SIGNAL_HORIZON = timedelta(seconds=10)
 TURN = timedelta(microseconds=1)
+# The transaction's id, so a timer set again never repeats a fence of its past life.
+FIRST_FENCE = "txid_current()"
 
 table = Table(
     "timers",
     metadata,
     Column("due_at", DateTime(timezone=True), nullable=False),
-    # Starts at the transaction's id, so a timer set again never repeats a fence of its past life.
-    Column("fence", BigInteger, nullable=False, server_default=text("txid_current()")),
+    Column("fence", BigInteger, nullable=False, server_default=text(FIRST_FENCE)),
     Column("id", Uuid, primary_key=True),
     Column("lane", Text(collation="C"), nullable=False),
     # `failures.py` says what these two hold. They are null on a timer that has never failed.
@@ -66,7 +67,7 @@ class Ticket(NamedTuple):
     tenant: Tenant = NO_TENANT
 
 
-_TIMERS = FoldedArrays(table, "id lane due_at tenant")
+_TIMERS = FoldedArrays(table, "id lane due_at tenant", prefix="timer_")
 _IDS = "CAST(:ids AS uuid[])"
 _ADD = text(f"INSERT INTO timers ({_TIMERS.names}) SELECT * FROM {_TIMERS}")
 _PUT = text(f"""{_ADD.text}
@@ -77,7 +78,7 @@ _PUT_AT_LATEST = text(f"""{_ADD.text}
 _HASTEN = text(f"""
     WITH moved AS (
         UPDATE timers SET due_at = :now, fence = fence + 1 WHERE id = ANY(ARRAY(
-            SELECT id FROM timers WHERE id = ANY(CAST(:id AS uuid[])) AND due_at > :now
+            SELECT id FROM timers WHERE id = ANY(CAST(:timer_id AS uuid[])) AND due_at > :now
             FOR UPDATE SKIP LOCKED)))
     {_ADD.text}
     WHERE NOT EXISTS (SELECT FROM timers WHERE timers.id = given.id OFFSET 0)
@@ -86,6 +87,12 @@ _DELETE = text(f"DELETE FROM timers WHERE id = ANY({_IDS})")
 _EXISTING = text(f"SELECT id FROM timers WHERE id = ANY({_IDS})")
 _TICKETS = text(f"SELECT id, fence FROM timers WHERE id = ANY({_IDS}) ORDER BY id FOR UPDATE")
 _LOCK_IDS = text(f"SELECT count(*) FROM ({_TICKETS.text}) AS locked")
+# Parts of a WITH, which ride on the statement that writes the rows that the timers stand for.
+ADD = f"timed AS ({_ADD.text})"
+CHANGE = f"""timed AS ({_PUT.text}),
+    untimed AS (DELETE FROM timers WHERE id = ANY(CAST(:untimed AS uuid[])))"""
+# A condition that holds, and locks the timers of `:ids` before its statement reads a row.
+LOCKED_FIRST = f"({_LOCK_IDS.text}) >= 0"
 _CONSUME_IDS = text(f"DELETE FROM timers WHERE id = ANY({_IDS}) AND due_at <= :now RETURNING id")
 _CONSUME_OVERDUE = text("""
     DELETE FROM timers WHERE id = ANY(ARRAY(
@@ -121,9 +128,20 @@ async def put(tx: Transaction, timers: Sequence[Timer], *, new: bool = False) ->
     `new` promises that none exists yet, which makes it cheaper.
     """
     if timers:
-        rows = _in_turn(timers, tx.now) if new else timers
-        await tx.execute(_ADD if new else _PUT, **_TIMERS.rows(rows))
-        _signal(tx, timers)
+        params = adding(tx, timers) if new else changing(tx, timers, ())
+        await tx.execute(_ADD if new else _PUT, **params)
+
+
+def adding(tx: Transaction, timers: Sequence[Timer]) -> dict[str, Any]:
+    """The parameters of `ADD`."""
+    _signal(tx, timers)
+    return _TIMERS.rows(_in_turn(timers, tx.now))
+
+
+def changing(tx: Transaction, moved: Sequence[Timer], gone: Sequence[UUID]) -> dict[str, Any]:
+    """The parameters of `CHANGE`."""
+    _signal(tx, moved)
+    return _TIMERS.rows(moved) | {"untimed": gone}
 
 
 async def put_at_latest(tx: Transaction, timers: Sequence[Timer]) -> None:

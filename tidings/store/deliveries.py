@@ -23,6 +23,7 @@ from tidings.model.run import Marks
 from tidings.model.times import format_instant
 from tidings.rules.sending import WOKEN
 from tidings.scheduler import timers
+from tidings.scheduler.shortcuts import Leases, Shortcut
 from tidings.store import figures, tallies
 from tidings.store.tables import deliveries as tables
 from tidings.telemetry import outcomes
@@ -53,13 +54,16 @@ COLUMNS = [tables.deliveries.c[name] for name in _NAMES]
 _IDS = "CAST(:ids AS uuid[])"
 _LOAD = text(f"SELECT {', '.join(_NAMES)} FROM deliveries WHERE id = ANY({_IDS}) ORDER BY id")
 _LOCK = text(f"{_LOAD.text} FOR UPDATE")
-_INSERT = text(f"""{tallies.CHANGE}, {figures.CHANGE}
-    INSERT INTO deliveries ({_NEW.names}, counted_at) SELECT *, updated_at FROM {_NEW}""")
-_UPDATE = text(f"""{tallies.CHANGE}, {figures.CHANGE}, changed AS (
+_INSERT = text(f"""{tallies.CHANGE}, {figures.CHANGE}, {timers.ADD}, made AS (
+        INSERT INTO deliveries ({_NEW.names}, counted_at) SELECT *, updated_at FROM {_NEW})
+    SELECT {timers.FIRST_FENCE}""")
+_UPDATE = text(f"""{tallies.CHANGE}, {figures.CHANGE}, {timers.CHANGE}, changed AS (
         UPDATE deliveries SET {_CHANGED.assignments()}, counted_at = given.updated_at
         FROM {_CHANGED} WHERE deliveries.id = given.id)
     SELECT CAST(pg_current_xact_id() AS xid)""")
-_RELOCK = text(f"SELECT id, xmin FROM deliveries WHERE id = ANY({_IDS}) ORDER BY id FOR UPDATE")
+_RELOCK = text(f"""
+    SELECT id, xmin FROM deliveries WHERE id = ANY({_IDS}) AND {timers.LOCKED_FIRST}
+    ORDER BY id FOR UPDATE""")
 _OF_RUNS = text(f"""
     SELECT run_id, CAST(extras ->> 'position' AS integer), seen_at IS NOT NULL, read_at IS NOT NULL,
         clicked_at IS NOT NULL, status = 'delivered', opened_at IS NOT NULL
@@ -127,7 +131,6 @@ async def lock(
 async def relock(tx: Transaction, saved: Sequence[Delivery]) -> list[Delivery]:
     """Like `lock`, for deliveries that this process saved. It rereads only those changed since."""
     ours = {each.id: each for each in saved}
-    await timers.lock(tx, ours)
     unchanged, changed = [], []
     for id, version in await tx.rows(_RELOCK, ids=list(ours)):
         if (delivery := ours[id]).version == version:
@@ -162,11 +165,20 @@ def _counted(deliveries: Sequence[Delivery], counts: Counts) -> dict[str, Any]:
 
 
 async def insert(
-    tx: Transaction, deliveries: Sequence[Delivery], watchers: Watchers, counts: Counts
+    tx: Transaction,
+    deliveries: Sequence[Delivery],
+    watchers: Watchers,
+    counts: Counts,
+    shortcuts: Mapping[str, Shortcut],
 ) -> None:
-    if deliveries:
-        await tx.execute(_INSERT, **_counted(deliveries, counts), **_NEW.objects(deliveries))
-        await _follow_up(tx, deliveries, timers_of(deliveries, tx.now).timers, watchers, new=True)
+    if not deliveries:
+        return
+    counted, leases = _counted(deliveries, counts), Leases(tx, shortcuts)
+    due = await leases.take(timers_of(deliveries, tx.now).timers)
+    due += await _call_back(tx, deliveries, watchers)
+    rows = _NEW.objects(deliveries)
+    leases.hand_on(await tx.value(_INSERT, **counted, **timers.adding(tx, due), **rows))
+    _saved(tx, deliveries)
 
 
 async def save(
@@ -179,34 +191,34 @@ async def save(
     if not deliveries:
         return
     counted = _counted(deliveries, counts or {})
-    version = await tx.value(_UPDATE, **counted, **_CHANGED.objects(deliveries))
+    following = timers_of(deliveries, tx.now)
+    due = following.timers + await _call_back(tx, deliveries, watchers)
+    moves = timers.changing(tx, due, following.dropped)
+    version = await tx.value(_UPDATE, **counted, **moves, **_CHANGED.objects(deliveries))
     for each in deliveries:
         each.version = version
-    following = timers_of(deliveries, tx.now)
-    await timers.delete(tx, following.dropped)
     await timers.hasten_each(tx, following.hastened)
-    await _follow_up(tx, deliveries, following.timers, watchers)
+    _saved(tx, deliveries)
 
 
-async def _follow_up(
-    tx: Transaction,
-    deliveries: Sequence[Delivery],
-    due: list[Timer],
-    watchers: Watchers,
-    *,
-    new: bool = False,
-) -> None:
+async def _call_back(
+    tx: Transaction, deliveries: Sequence[Delivery], watchers: Watchers
+) -> list[Timer]:
+    """Store the callbacks that they cause, and give those callbacks' timers."""
     calls = [
         (new_id(tx.now), name, each.id, each.event_seq, _callback(tx, each, what))
         for name, watcher in watchers.items()
         for each in deliveries
         for what in _news(each, watcher)
     ]
-    if calls:
-        await tx.execute(_CALL_BACK, **_CALLBACKS.rows(calls))
-        whose = {each.id: each.tenant for each in deliveries}
-        due += [Timer(id, callback_lane(name), tx.now, whose[of]) for id, name, of, *_ in calls]
-    await timers.put(tx, due, new=new)
+    if not calls:
+        return []
+    await tx.execute(_CALL_BACK, **_CALLBACKS.rows(calls))
+    whose = {each.id: each.tenant for each in deliveries}
+    return [Timer(id, callback_lane(name), tx.now, whose[of]) for id, name, of, *_ in calls]
+
+
+def _saved(tx: Transaction, deliveries: Sequence[Delivery]) -> None:
     if tx.observers and (entered := outcomes.entered(deliveries, tx.now)):
         for observer in tx.observers:
             tx.after_commit(partial(observer, tx.now, entered))

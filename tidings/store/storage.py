@@ -25,6 +25,7 @@ from tidings.model.run import Digest, Holder, Marks, Run
 from tidings.model.tenant import Account
 from tidings.rules.caps import InLine, Meter
 from tidings.scheduler import backlog, timers
+from tidings.scheduler.shortcuts import Shortcut
 from tidings.store import (
     accept,
     broadcasts,
@@ -54,15 +55,22 @@ from tidings.store.deliveries import Watchers
 class Postgres:
     """`engine/storage.py` says what each method means."""
 
-    def __init__(self, tx: Transaction, keyring: Keyring, watchers: Watchers) -> None:
-        self._tx, self._keyring, self._watchers = tx, keyring, watchers
+    def __init__(
+        self,
+        tx: Transaction,
+        keyring: Keyring,
+        watchers: Watchers,
+        shortcuts: Mapping[str, Shortcut],
+    ) -> None:
+        self._tx, self._keyring = tx, keyring
+        self._watchers, self._shortcuts = watchers, shortcuts
 
     @property
     def now(self) -> datetime:
         return self._tx.now
 
     async def write(self, changes: Changes) -> None:
-        await writing.write(self._tx, self._keyring, self._watchers, changes)
+        await writing.write(self._tx, self._keyring, self._watchers, self._shortcuts, changes)
 
     async def add_events(self, arrivals: Sequence[Arrival]) -> list[int | bytes]:
         return await accept.add(self._tx, arrivals)

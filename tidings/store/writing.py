@@ -1,11 +1,14 @@
 """Writing a stage's changes. A kind of which there are none costs no statement."""
 
+from collections.abc import Mapping
+
 from tidings.db.transaction import Transaction
 from tidings.engine.changes import Changes, Item
 from tidings.model import documents
 from tidings.model.figures import Counts, count_runs
 from tidings.model.keyring import Keyring
 from tidings.scheduler import timers
+from tidings.scheduler.shortcuts import Shortcut
 from tidings.store import (
     broadcasts,
     bulk_cancels,
@@ -29,7 +32,13 @@ from tidings.store import (
 from tidings.store.deliveries import Watchers
 
 
-async def write(tx: Transaction, keyring: Keyring, watchers: Watchers, changes: Changes) -> None:
+async def write(
+    tx: Transaction,
+    keyring: Keyring,
+    watchers: Watchers,
+    shortcuts: Mapping[str, Shortcut],
+    changes: Changes,
+) -> None:
     await timers.delete(tx, changes.dropped)
     await timers.put(tx, changes.new_timers, new=True)
     await timers.put(tx, sorted(changes.timers.values(), key=lambda each: each.id.int))
@@ -39,7 +48,7 @@ async def write(tx: Transaction, keyring: Keyring, watchers: Watchers, changes: 
     # These go with the first statement that can carry them.
     counts: Counts = {}
     count_runs(counts, changes.entered, changes.decisions, tx.now)
-    await deliveries.insert(tx, changes.made, watchers, counts)
+    await deliveries.insert(tx, changes.made, watchers, counts, shortcuts)
     await deliveries.revise(tx, changes.revised)
     await deliveries.save(tx, changes.changed, watchers, counts)
     await deliveries.keep_contents(tx, changes.contents)

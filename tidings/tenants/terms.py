@@ -69,6 +69,14 @@ class LiveTerms:
         times = {id: datetime.fromtimestamp(at, UTC) for id, at in until.items()}
         await limits.save_rates(tx, sending.channel, times)
 
+    async def limit_any(self, tx: Transaction, lane: str, ids: list[Tenant]) -> bool:
+        sending, defaults = send_lane(lane), self._runtime.config.rules.defaults.tenant
+        assert sending
+        return any(
+            paused or sending.channel in own.over(defaults).rates
+            for own, paused in (await self._read(tx, ids)).values()
+        )
+
     async def _read(self, tx: Transaction, ids: list[Tenant]) -> dict[Tenant, tuple[Terms, bool]]:
         if time.monotonic() - self._known_since > _FRESH:
             self._known, self._known_since = {}, time.monotonic()
