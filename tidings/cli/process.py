@@ -116,6 +116,8 @@ class Process:
         self._stack = AsyncExitStack()
         self._services: list[Loops] = []
         self._brokers: list[Broker] = []
+        # The agenda, if this process plans.
+        self._planning: Agenda | None = None
 
     async def __aenter__(self) -> "Process":
         # A fault in these would otherwise show only at the first call out.
@@ -167,6 +169,7 @@ class Process:
             from tidings.planner.duties import duties
             from tidings.tracking import services
 
+            self._planning = agenda
             await runtime.db.run(chores.begin)
             for duty in duties(runtime, agenda):
                 duty.start(loops, runtime.db, agenda, urgent=is_critical(duty.lane))
@@ -198,7 +201,7 @@ class Process:
 
         intake = None
         if Role.API in self._roles:
-            intake = Intake(self.runtime)
+            intake = Intake(self.runtime, self._planning)
             self._stack.push_async_callback(intake.close)
             if self._settings.ingest_exchange:
                 from tidings.ingest.exchange import ExchangeConsumer

@@ -23,6 +23,10 @@ _SILENCE = 0.5
 _PARSED_A_SECOND, _LONGEST_REST = 12 * 2**20, 0.1
 
 
+class TooHeavy(Exception):
+    """The work should be left to a stage that has time for it."""
+
+
 class Budget:
     """Time here is time spent computing: waiting for the database costs the others nothing."""
 
@@ -33,8 +37,10 @@ class Budget:
         *,
         thread: Executor | None = None,
         keep_alive: Callable[[], Awaitable[object]] | None = None,
+        hasty: bool = False,
     ) -> None:
-        """Without a `thread`, heavy items are done in place."""
+        """Without a `thread`, a heavy item is done in place, or if `hasty` raises `TooHeavy`."""
+        self._hasty = hasty
         self._seconds, self._size = seconds, size
         self._thread, self._keep_alive = thread, keep_alive
         self._seconds_used, self._size_used = 0.0, 0
@@ -73,10 +79,12 @@ class Budget:
     async def do(self, work: Callable[[*Args], T], *args: *Args) -> T:
         """`work` may be given up inside an expression or a template, and done again."""
         began = perf_counter()
-        trial = TRIAL.set(began + _TRIAL if self._thread else None)
+        trial = TRIAL.set(began + _TRIAL if self._thread or self._hasty else None)
         try:
             result = work(*args)
         except Heavy:
+            if self._hasty:
+                raise TooHeavy from None
             result = await self._in_thread(work, *args)
         finally:
             TRIAL.reset(trial)

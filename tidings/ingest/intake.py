@@ -1,31 +1,39 @@
 """The way in for events. Concurrent callers share one commit."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from itertools import takewhile
 
 from sqlalchemy import text
 
-from tidings.db.batching import Batcher
+from tidings.db.batching import Batcher, is_outage
 from tidings.db.connecting import Contention
 from tidings.db.gate import UpgradeUnfinished
 from tidings.db.pool import Rank, ranked
-from tidings.engine.accept import accept
+from tidings.engine.accept import accept, are_light
+from tidings.engine.batch import Batch
+from tidings.engine.budget import Budget
 from tidings.ingest.locked import LockedRecipients
 from tidings.model.arrival import Arrival, Verdict
 from tidings.model.delivery import Priority
 from tidings.model.errors import Invalid, ServiceUnavailable
 from tidings.model.event import ADDITIONS, addition_in, read_event
+from tidings.model.lanes import Work
 from tidings.model.releases import Release
 from tidings.rules.arriving import prepare
 from tidings.runtime.live import Runtime
+from tidings.scheduler.agenda import Agenda
 from tidings.telemetry import metrics
 from tidings.telemetry.logs import log
 
 # An event weighs one, and one more for each of these in it.
 _WEIGHT_BYTES = 4096
 _IMPATIENT = text("SELECT set_config('lock_timeout', '50ms', true)")
+# The seconds of planning that an accept's emitters may be kept waiting for.
+_PLANNING = 0.01
+
+_Stage = Callable[[Batch, Sequence[Arrival]], Awaitable[list[Verdict]]]
 
 
 class _Locked(ServiceUnavailable):
@@ -37,8 +45,9 @@ class TooEarly(Invalid):
 
 
 class Intake:
-    def __init__(self, runtime: Runtime) -> None:
-        self._runtime = runtime
+    def __init__(self, runtime: Runtime, agenda: Agenda | None = None) -> None:
+        """`agenda` is that of this process's scheduler, if it has one."""
+        self._runtime, self._agenda = runtime, agenda
         # A request with only critical events shares no commit with a large batch of others.
         self._batchers = {
             rank: Batcher(partial(self._commit, rank), batch=1000, backlog=10_000)
@@ -106,16 +115,37 @@ class Intake:
         return verdicts
 
     async def _store(self, arrivals: Sequence[Arrival]) -> list[Verdict]:
+        if self._may_plan(arrivals):
+            try:
+                return await self._transact(arrivals, self._accept_and_plan)
+            except Exception as error:
+                # Planning must never cost an event its acceptance. The planner will report it.
+                if is_outage(error):
+                    raise
+        return await self._transact(arrivals, accept)
+
+    def _may_plan(self, arrivals: Sequence[Arrival]) -> bool:
+        """Only when they would pass no event that is waiting for a planner."""
+        lanes = map(Work.PLAN.lane, {each.priority for each in arrivals})
+        clear = self._agenda is not None and all(map(self._agenda.is_clear, lanes))
+        return clear and are_light(self._runtime.config.rules, arrivals)
+
+    async def _accept_and_plan(self, batch: Batch, arrivals: Sequence[Arrival]) -> list[Verdict]:
+        batch.budget = Budget(_PLANNING, hasty=True)
+        # The config may have changed since they were weighed.
+        return await accept(batch, arrivals, plan=are_light(batch.rules, arrivals))
+
+    async def _transact(self, arrivals: Sequence[Arrival], stage: _Stage) -> list[Verdict]:
         runtime = self._runtime
         if ids := _changed_by(arrivals):
             try:
                 async with runtime.db.transaction() as tx:
                     await tx.execute(_IMPATIENT)
-                    return await accept(runtime.batch(tx), arrivals)
+                    return await stage(runtime.batch(tx), arrivals)
             except Contention:
                 if await self._locked.find(ids):
                     raise _Locked from None
-        return await runtime.db.run(lambda tx: accept(runtime.batch(tx), arrivals))
+        return await runtime.db.run(lambda tx: stage(runtime.batch(tx), arrivals))
 
     async def close(self) -> None:
         for batcher in self._batchers.values():

@@ -252,6 +252,12 @@ class Rule(Model):
         return [each.step for each in self.placed if each.step.channels]
 
     @cached_property
+    def meets_others(self) -> bool:
+        """Whether its runs lock keys that they share with other events."""
+        steps = [each.step for each in self.placed]
+        return bool(self.dedupe or any(s.digest or (s.wait and s.wait.trigger) for s in steps))
+
+    @cached_property
     def frozen_steps(self) -> str:
         """The steps as a run keeps them."""
         return STEPS.dump_json(
