@@ -1,10 +1,12 @@
 import asyncio
 import pkgutil
 import sys
+from functools import partial
 from importlib import import_module
 
 import pytest
-from sqlalchemy import text
+from sqlalchemy import NullPool, text
+from sqlalchemy.ext.asyncio import create_async_engine
 
 from tests.support.servers import fresh_database
 from tests.support.wait import eventually
@@ -49,9 +51,13 @@ async def test_migrations_produce_the_declared_tables(migrated_url, postgres_ser
         import_module(f"{tables.__name__}.{module.name}")
     with fresh_database(postgres_server) as url:
         declared = Database(url)
-        async with declared.read() as tx:
-            await tx.connection.run_sync(metadata.create_all)
-            expected = {line for (line,) in await tx.rows(SCHEMA)}
+        connect = partial(declared.hosts.connect, 10)
+        engine = create_async_engine(
+            "postgresql+asyncpg://", async_creator=connect, poolclass=NullPool
+        )
+        async with engine.begin() as connection:
+            await connection.run_sync(metadata.create_all)
+        expected = {line for (line,) in await declared.ask(SCHEMA)}
         await declared.close()
     own = ("tidings_schema", "tidings_migrations")
     db = Database(migrated_url)

@@ -17,7 +17,7 @@ async def test_a_process_that_falls_silent_within_a_statement_loses_its_locks(mi
 
     async def stall(tx):
         await tx.execute(LOCK)
-        await (await tx.connection.get_raw_connection()).driver_connection.prepare("SELECT 1")
+        await tx.driver.prepare("SELECT 1")
         stalled.set()
         await asyncio.Event().wait()
 

@@ -143,8 +143,14 @@ class Pipeline(Api):
 
     async def sql(self, statement, **params):
         async with self.db.read() as tx:
-            result = await tx.connection.execute(text(statement), params)
-            return result.all() if result.returns_rows else None
+            return [Row(row) for row in await tx.rows(text(statement), **params)]
+
+
+class Row(tuple):
+    """It compares as a tuple, and its columns are also attributes."""
+
+    def __init__(self, record):
+        vars(self).update(record)
 
 
 @asynccontextmanager

@@ -4,7 +4,6 @@ from functools import partial
 
 import asyncpg
 from sqlalchemy.exc import DBAPIError
-from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from tidings.db.commits import Connection
 from tidings.db.urls import place_of
@@ -105,7 +104,7 @@ def outage(error: Exception) -> ServiceUnavailable | None:
         return DiskFull(f"PostgreSQL's disk is full: {_line(cause)}")
     if state == "25006":
         return ReadOnly(f"PostgreSQL is read-only: {_line(cause)}")
-    lost = isinstance(cause, OSError | PoolTimeout | asyncpg.InternalClientError) or (
+    lost = isinstance(cause, OSError | asyncpg.InternalClientError) or (
         isinstance(cause, asyncpg.InterfaceError) and not isinstance(cause, ValueError)
     )
     if lost or state.startswith(_OUTAGES) or getattr(error, "connection_invalidated", False):

@@ -161,8 +161,8 @@ class Database:
     @asynccontextmanager
     async def _watched(self, seconds: float) -> AsyncIterator[Transaction]:
         try:
-            async with self._pool.connection() as (connection, driver):
-                tx = Transaction(connection, driver, self.signals, self.observers, self.listeners)
+            async with self._pool.connection() as driver:
+                tx = Transaction(driver, self.signals, self.observers, self.listeners)
                 watchdog = Watchdog(tx, seconds + 1)
                 try:
                     yield tx
@@ -209,5 +209,5 @@ class Database:
 
     async def close(self) -> None:
         await self.signals.close()
-        await self._pool.close()
+        self._pool.renew()
         self.hosts.close()

@@ -4,9 +4,10 @@ import asyncio
 import re
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 
 import asyncpg
-from sqlalchemy import Connection, text
+from sqlalchemy import Connection, NullPool, text
 from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_delay, wait_random
 
 from tidings.db import schema
@@ -83,9 +84,17 @@ async def _wait_for_turn(connection: asyncpg.Connection) -> None:
 
 async def _create(db: Database, head: str) -> str:
     """No older release has served a new database, so it starts finished."""
-    async with db.read() as tx:
-        await tx.connection.run_sync(_first_schema)
-        await tx.execute(_FINISH, head=head)
+    from sqlalchemy.ext.asyncio import create_async_engine
+
+    # Alembic wants SQLAlchemy's own connection.
+    connect = partial(db.hosts.connect, _CONNECTING)
+    engine = create_async_engine("postgresql+asyncpg://", async_creator=connect, poolclass=NullPool)
+    try:
+        async with engine.begin() as connection:
+            await connection.run_sync(_first_schema)
+            await connection.execute(_FINISH, {"head": head})
+    except Exception as error:
+        raise outage(error) or error from None
     return head
 
 

@@ -1,18 +1,16 @@
 """The connection pool. Some of it is kept for accepting events, and some for critical work."""
 
 import asyncio
-import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from contextvars import ContextVar
 from enum import IntEnum
+from functools import partial
 
 import asyncpg
 from pydantic_core import from_json
-from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
 from tidings.db.hosts import Hosts
-from tidings.model import documents
 from tidings.model.errors import ServiceUnavailable
 
 
@@ -24,8 +22,8 @@ class Rank(IntEnum):
     CRITICAL = 2
 
 
-# The connections that ordinary work leaves free, and those that accepting does.
-_LEFT_FREE = (3, 1)
+# The connections that each rank leaves free.
+_LEFT_FREE = (3, 1, 0)
 _RANK = ContextVar("rank", default=Rank.ORDINARY)
 
 
@@ -41,43 +39,43 @@ def ranked(rank: Rank) -> Iterator[None]:
 
 class Pool:
     def __init__(self, hosts: Hosts, size: int, patience: float) -> None:
-        self._patience = patience
-        self._engine = create_async_engine(
-            "postgresql+asyncpg://",
-            async_creator=lambda: hosts.connect(min(patience, 5.0)),
-            pool_size=size,
-            max_overflow=0,
-            pool_timeout=patience,
-            # Transactions are opened and ended on the driver.
-            isolation_level="AUTOCOMMIT",
-            pool_use_lifo=True,
-            pool_reset_on_return=None,
-            hide_parameters=True,
-            json_serializer=documents.dump,
-            json_deserializer=from_json,
-        )
+        self._hosts, self._patience = hosts, patience
         self._shares = [asyncio.Semaphore(max(size - free, 1)) for free in _LEFT_FREE]
-        self._renewed_at = 0.0
+        # The last one used is used next, since it has its statements prepared.
+        self._idle: list[asyncpg.Connection] = []
+        self._generation = 0
 
     @asynccontextmanager
-    async def connection(self) -> AsyncIterator[tuple[AsyncConnection, asyncpg.Connection]]:
+    async def connection(self) -> AsyncIterator[asyncpg.Connection]:
+        """It must be left outside any transaction, or closed."""
         held = []
         try:
             for share in self._shares[_RANK.get() :]:
                 await (self._wait_for(share) if share.locked() else share.acquire())
                 held.append(share)
-            async with self._engine.connect() as connection:
-                yield connection, await self._driver_of(connection)
+            generation, connection = self._generation, self._take_idle() or await self._open()
+            try:
+                yield connection
+            finally:
+                if generation == self._generation:
+                    self._idle.append(connection)
+                else:
+                    connection.terminate()
         finally:
             for share in held:
                 share.release()
 
     def renew(self) -> None:
-        """Replace each connection that is open now, at its next use."""
-        self._renewed_at = time.monotonic()
+        """Close each connection that is open now, as soon as it is not in use."""
+        self._generation += 1
+        while self._idle:
+            self._idle.pop().terminate()
 
-    async def close(self) -> None:
-        await self._engine.dispose()
+    def _take_idle(self) -> asyncpg.Connection | None:
+        while self._idle:
+            if not (connection := self._idle.pop()).is_closed():
+                return connection
+        return None
 
     async def _wait_for(self, share: asyncio.Semaphore) -> None:
         try:
@@ -86,14 +84,18 @@ class Pool:
         except TimeoutError:
             raise ServiceUnavailable("This process's database connections are all in use") from None
 
-    async def _driver_of(self, connection: AsyncConnection) -> asyncpg.Connection:
-        assert connection.sync_connection
-        pooled = connection.sync_connection.connection
-        while True:
-            driver: asyncpg.Connection = pooled.driver_connection
-            opened_at = pooled.info.setdefault("opened_at", time.monotonic())
-            if opened_at > self._renewed_at and not driver.is_closed():
-                return driver
-            driver.terminate()
-            await connection.invalidate()
-            pooled = await connection.get_raw_connection()
+    async def _open(self) -> asyncpg.Connection:
+        connection = await self._hosts.connect(min(self._patience, 5.0))
+        # JSON is written as text, and read as values. The binary form of jsonb starts with a 1.
+        codec = partial(connection.set_type_codec, schema="pg_catalog", format="binary")
+        try:
+            await codec("json", encoder=str.encode, decoder=from_json)
+            await codec(
+                "jsonb",
+                encoder=lambda text: b"\x01" + text.encode(),
+                decoder=lambda data: from_json(data[1:]),
+            )
+        except BaseException:
+            connection.terminate()
+            raise
+        return connection

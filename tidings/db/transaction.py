@@ -9,7 +9,6 @@ from typing import Any
 import asyncpg
 from sqlalchemy import TextClause, text
 from sqlalchemy.dialects.postgresql.asyncpg import dialect
-from sqlalchemy.ext.asyncio import AsyncConnection
 
 from tidings.db.signals import Signals
 from tidings.telemetry.outcomes import Observer
@@ -49,13 +48,12 @@ class Transaction:
 
     def __init__(
         self,
-        connection: AsyncConnection,
         driver: asyncpg.Connection,
         signals: Signals,
         observers: Sequence[Observer],
         listeners: Mapping[str, Sequence[str]],
     ) -> None:
-        self.connection, self.driver = connection, driver
+        self.driver = driver
         self.observers, self.listeners = observers, listeners
         # When its latest statement began, and the longest that it has gone between two.
         self.last_active, self.longest_gap = time.monotonic(), 0.0
