@@ -97,3 +97,29 @@ async def test_an_unreachable_broker_is_one_line_without_the_password():
 def test_a_malformed_url_names_its_variable(url):
     with pytest.raises(Invalid, match="TIDINGS_AMQP_URL"):
         Broker(url)
+
+
+async def was_claimed(pipeline, channel, **event):
+    """Whether its timer was written again after the transaction that made its delivery."""
+    queue = await declare(channel)
+    await pipeline.emit(**event)
+    message = await eventually(lambda: queue.get(no_ack=True, fail=False))
+    [ticket] = unpack(message.body)
+    [(claimed, fence)] = await pipeline.sql(
+        """SELECT NOT t.xmin = d.xmin, fence FROM timers t JOIN deliveries d USING (id)
+        WHERE id = :id""",
+        id=ticket.id,
+    )
+    assert fence == ticket.fence
+    return claimed
+
+
+async def test_work_that_nothing_waits_ahead_of_is_stored_already_leased(
+    migrated_url, amqp_url, channel
+):
+    async with running(migrated_url, amqp_url, ["api", "scheduler"], lease=60) as pipeline:
+        await pipeline.call("PUT", "/v1/tenants/slow", {"rates": {"webhook": "100/s"}})
+        # The first opens the lane.
+        assert await was_claimed(pipeline, channel)
+        assert not await was_claimed(pipeline, channel, tenant="acme")
+        assert await was_claimed(pipeline, channel, tenant="slow")
