@@ -102,6 +102,17 @@ groups:
         annotations:
           summary: "Receipts for {{ $labels.provider }} keep coming with a wrong signature."
 
+      # By the median, since some phones are always off. Bounces may rightly take days.
+      - alert: TidingsReceiptsSlow
+        expr: >-
+          histogram_quantile(0.5,
+          sum by (provider, le) (rate(tidings_receipt_seconds_bucket{kind="delivered"}[30m]))) > 300
+          and sum by (provider) (increase(tidings_receipt_seconds_count{kind="delivered"}[30m])) > 20
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Half of the receipts from {{ $labels.provider }} take over {{ $value | humanizeDuration }}."
+
       - alert: TidingsConfigSplit
         expr: max(tidings_config_version) != min(tidings_config_version)
         for: 5m

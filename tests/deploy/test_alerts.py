@@ -10,6 +10,18 @@ LATE = {'tidings_oldest_due_seconds{lane="email.normal"}': "600+0x30"}
 FAILING = {'tidings_deliveries_total{channel="email",status="failed"}': "0+5x30"}
 SENDING = 'tidings_deliveries_total{channel="email",status="sending"}'
 FULL = 'tidings_transactions_failed_total{cause="disk_full"}'
+
+
+def receipts(prompt, slow, kind="delivered"):
+    """So many come each minute within five minutes, and so many more within an hour."""
+    labels, both = f'provider="mail",kind="{kind}"', f"0+{prompt + slow}x30"
+    counts = {"300.0": f"0+{prompt}x30", "3600.0": both, "+Inf": both}
+    buckets = {
+        f'tidings_receipt_seconds_bucket{{{labels},le="{le}"}}': n for le, n in counts.items()
+    }
+    return UP | buckets | {f"tidings_receipt_seconds_count{{{labels}}}": both}
+
+
 CASES = [
     ({}, ["TidingsDown"]),
     (UP, []),
@@ -27,6 +39,10 @@ CASES = [
     ),
     (UP | FAILING | {SENDING: "0+50x30"}, ["TidingsManyFailures"]),
     (UP | FAILING | {SENDING: "0+500x30"}, []),
+    (receipts(10, 40), ["TidingsReceiptsSlow"]),
+    (receipts(40, 10), []),
+    (receipts(0, 0.5), []),
+    (receipts(10, 40, "soft_bounce"), []),
 ]
 
 

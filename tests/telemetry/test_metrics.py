@@ -134,7 +134,7 @@ async def test_alerts_name_only_real_metrics_and_the_manual_names_them_all(pipel
     page = (await scrape(pipeline)).page
     served = set(re.findall(r"# TYPE (?!tidings_process_)(\w+)(?<!_created) ", page))
     rules = ALERTS.read_text()
-    assert set() < set(re.findall(r"tidings_\w+", rules)) <= served
+    assert set() < set(re.findall(r"(tidings_\w+?)(?:_bucket|_count)?\b", rules)) <= served
     assert set(re.findall(r"^\| `(tidings_\w+)`", MANUAL, re.M)) == served
     assert re.findall(r"^\| `(Tidings\w+)`", MANUAL, re.M) == re.findall(r"alert: (\w+)", rules)
 

@@ -70,6 +70,12 @@ LATENESS = Durations(
 CALLS = Durations(
     "tidings_provider_call_seconds", "Calls to providers", ["provider", "outcome"], _SECONDS
 )
+RECEIPTS = Durations(
+    "tidings_receipt_seconds",
+    "From the start of an attempt to the first receipt that says how it ended",
+    ["provider", "kind"],
+    (1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0, 900.0, 3600.0, 21600.0, 86400.0),
+)
 
 # Prometheus sees no increase in a series' first value, so those that alerts watch start at zero.
 for _channel in Channel:

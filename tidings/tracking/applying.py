@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 from email.utils import parseaddr
+from functools import partial
 from uuid import UUID
 
 from sqlalchemy import text
@@ -13,7 +14,7 @@ from sqlalchemy import text
 from tidings.db.transaction import Transaction
 from tidings.engine.recipients import DeadDevice, forget_devices
 from tidings.model.consent import ALL, OPTIONAL, Cause, Origin, Suppression, Via
-from tidings.model.delivery import Channel, Delivery
+from tidings.model.delivery import Channel, Delivery, Status
 from tidings.model.documents import storable
 from tidings.model.extras import Extra, sensitive_results
 from tidings.model.ids import new_id
@@ -26,6 +27,7 @@ from tidings.rules.settling import apply_receipt
 from tidings.runtime.live import Runtime
 from tidings.store import deliveries, suppressions
 from tidings.store.receipts import StoredReceipt
+from tidings.telemetry import metrics
 from tidings.tracking import doubting
 
 _SUPPRESSING = {
@@ -35,6 +37,12 @@ _SUPPRESSING = {
 }
 _WORTH_A_NOTE = (*_SUPPRESSING, ReceiptKind.SOFT_BOUNCE, ReceiptKind.DROPPED)
 _NAMED = re.compile(r"<[^<>]*@")
+_ENDINGS = (
+    ReceiptKind.DELIVERED,
+    ReceiptKind.SOFT_BOUNCE,
+    ReceiptKind.HARD_BOUNCE,
+    ReceiptKind.DROPPED,
+)
 _BY_REF = text("SELECT receipt_ref, id FROM deliveries WHERE receipt_ref = ANY(:refs)")
 _SENSITIVE = text("SELECT seq FROM events WHERE seq = ANY(CAST(:seqs AS bigint[])) AND sensitive")
 
@@ -93,12 +101,30 @@ async def apply(
             ):
                 receipt = replace(receipt, detail=None)
             again = _bounces_again(delivery, receipt)
+            waited = _waited(delivery, receipt)
             recorded = _record(runtime.keyring, delivery, receipt, tx.now)
+            if waited is not None and _waited(delivery, receipt) is None:
+                labels = receipt.provider, receipt.kind
+                tx.after_commit(partial(metrics.RECEIPTS.observe, labels, waited))
             if not (again and recorded[1]):
                 heard.append(recorded)
     await deliveries.save(tx, list(locked.values()), config.callbacks)
     await withdraw_consent(runtime, tx, heard)
     return unmatched
+
+
+def _waited(delivery: Delivery, receipt: StoredReceipt) -> float | None:
+    """Seconds since the provider's last attempt began, until a receipt has said how it ended."""
+    if receipt.kind not in _ENDINGS:
+        return None
+    for line in reversed(delivery.history):
+        if line.get("receipt") in _ENDINGS:
+            break
+        began = line["status"] == Status.SENDING and "attempt" in line
+        if began and line.get("provider") == receipt.provider:
+            since = receipt.received_at - datetime.fromisoformat(line["at"])
+            return max(0.0, since.total_seconds())
+    return None
 
 
 def _bounces_again(delivery: Delivery, receipt: StoredReceipt) -> bool:
