@@ -3,7 +3,7 @@ WORKDIR /source
 COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY tidings tidings
 RUN python -m venv /opt/tidings \
-    && /opt/tidings/bin/pip install --no-cache-dir -c constraints.txt '.[apprise,otel]'
+    && /opt/tidings/bin/pip install --no-cache-dir -c constraints.txt '.[apprise,aws,otel]'
 
 FROM python:3.11-slim
 RUN useradd --uid 10001 --create-home tidings

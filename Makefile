@@ -38,7 +38,7 @@ test-js: .venv/.test clients/js/node_modules/.package-lock.json
 	cd clients/js && npm run build && npm run lint && npm test
 	$(BIN)/pytest tests/js $(ARGS)
 
-# PgBouncer, TLS, Postfix, a RabbitMQ cluster, alerts and Schemathesis.
+# PgBouncer, TLS, Postfix, a RabbitMQ cluster, alerts, the dashboard, the chart and Schemathesis.
 # Needs pgbouncer, promtool, and postfix and dovecot, whose tests run only as root.
 test-deploy: .venv/.test
 	$(BIN)/pytest tests/deploy $(ARGS)

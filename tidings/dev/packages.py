@@ -14,6 +14,9 @@ VERSIONS = {
     "rabbitmq-server": "4.2.5",
     "mailpit": "1.30.1",
     "docker-compose": "5.5.1",
+    "kubernetes-helm": "4.2.0",
+    "kubernetes-server": "1.34.3",
+    "etcd": "3.4.16",
 }
 
 _LONGEST_INSTALL = 1800
