@@ -13,6 +13,7 @@ from pydantic_core import to_json
 from benchmarks.order import BODY, SIGNING_KEY, TITLE
 from tidings.cli.collector import tune_collector
 from tidings.providers.transport.http_pool import HttpPool
+from tidings.providers.transport.requests import Request
 from tidings.providers.webhook.signing import sign
 
 RESULTS = "CREATE TABLE results (id text PRIMARY KEY, status int, at timestamptz DEFAULT now())"
@@ -20,7 +21,8 @@ RESULTS = "CREATE TABLE results (id text PRIMARY KEY, status int, at timestamptz
 _sandbox = SandboxedEnvironment()
 _TITLE, _BODY = _sandbox.from_string(TITLE), _sandbox.from_string(BODY)
 _SECRET = b64encode(SIGNING_KEY).decode()
-_URL = httpx.URL(os.environ.get("SINK_URL", ""))
+_SINK_URL = os.environ.get("SINK_URL", "")
+_URL = httpx.URL(_SINK_URL)
 
 
 def _signed(event):
@@ -52,9 +54,7 @@ async def async_job(concurrency):
 
     async def job(event):
         headers, body = _signed(event)
-        # Built in the quick way that Tidings builds it, which only that pool allows.
-        request = httpx.Request("POST", _URL, headers=headers, stream=httpx.ByteStream(body))
-        request.read()
+        request = Request("POST", _SINK_URL, headers, body)
         reply = await http.exchange(request, asyncio.get_running_loop().time() + 15)
         await results.execute("INSERT INTO results VALUES ($1, $2)", event["id"], reply.status)
 

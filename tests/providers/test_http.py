@@ -12,6 +12,7 @@ from tidings.providers import Channel, Refused, Unavailable, Unknown
 from tidings.providers.details import clean
 from tidings.providers.transport.http import HttpProvider, HttpSpec
 from tidings.providers.transport.replies import MAX_REPLY, Reply, dig
+from tidings.providers.transport.requests import Request
 
 
 class Plain(HttpProvider[HttpSpec]):
@@ -196,7 +197,7 @@ async def test_a_request_has_its_host_length_and_the_urls_credentials():
 @pytest.mark.parametrize("header", [{"x": "a\r\ny: b"}, {"x\ny": "b"}, {"x": "a\x00"}])
 async def test_a_header_cannot_add_another(header):
     async with serving(answer()) as (provider, requests, _):
-        request = httpx.Request("GET", provider.base_url, headers=header)
+        request = Request("GET", provider.base_url, header)
         outcome = await provider._pool.exchange(request, provider.deadline())
     assert isinstance(outcome, Unavailable)
     assert not requests

@@ -22,6 +22,7 @@ from tidings.providers import Accepted, Refused, Unavailable
 from tidings.providers.chat.apprise import Apprise, AppriseSpec
 from tidings.providers.transport.http_pool import HttpPool
 from tidings.providers.transport.proxy import Proxy
+from tidings.providers.transport.requests import Request
 from tidings.providers.transport.tls import new_tls_context, private_authorities
 from tidings.testing import stand_in_for
 from tidings.testing.smtp import SmtpStandIn
@@ -63,7 +64,7 @@ async def post(url, **options):
     pool = HttpPool(1, **options)
     try:
         deadline = asyncio.get_running_loop().time() + 20
-        return await pool.exchange(httpx.Request("POST", url, content=b"{}"), deadline)
+        return await pool.exchange(Request("POST", url, {}, b"{}"), deadline)
     finally:
         await pool.close()
 

@@ -80,7 +80,7 @@ class Mailgun(EmailApi[MailgunSpec]):
             return Accepted(message_id.strip("<>"))
         said = dig(answer, "message")
         if reply.status == 429:
-            wait = reply.retry_after or wait_until(reply.headers.get("x-ratelimit-reset"), 1000)
+            wait = reply.retry_after or wait_until(reply.header("x-ratelimit-reset"), 1000)
             return Throttled(self.describe(reply, said), wait)
         if reply.status == 400 and str(said).replace("'", "").startswith("to parameter is not"):
             return Refused(self.describe(reply, said), bad_address=True)

@@ -150,7 +150,7 @@ class Resend(EmailApi[ResendSpec]):
             case 400 | 429 if name.endswith("quota_exceeded") or "API key" in str(said):
                 return Unavailable(detail, account=True)
             case 429:
-                wait = reply.retry_after or wait_seconds(reply.headers.get("ratelimit-reset"))
+                wait = reply.retry_after or wait_seconds(reply.header("ratelimit-reset"))
                 return Throttled(detail, wait)
             case 403 if "not verified" in str(said):
                 return sender_trouble(email, self.spec.sender, detail)

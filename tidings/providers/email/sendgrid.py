@@ -77,11 +77,11 @@ class SendGrid(EmailApi[SendGridSpec]):
         if not isinstance(reply, Reply):
             return reply
         if reply.status == 202:
-            return Accepted(dig_text(reply.headers.get("x-message-id")))
+            return Accepted(dig_text(reply.header("x-message-id")))
         error = dig(reply.json(), "errors", 0)
         said, field = dig(error, "message"), dig_text(error, "field") or ""
         if reply.status == 429:
-            wait = reply.retry_after or wait_until(reply.headers.get("x-ratelimit-reset"))
+            wait = reply.retry_after or wait_until(reply.header("x-ratelimit-reset"))
             return Throttled(self.describe(reply, said), wait)
         if reply.status == 400 and field.startswith("personalizations.0.to"):
             return Refused(self.describe(reply, said), bad_address=True)

@@ -118,7 +118,7 @@ class Ses(EmailApi[SesSpec]):
         answer = reply.json()
         if reply.ok and (message_id := dig_text(answer, "MessageId")):
             return Accepted(message_id)
-        error = reply.headers.get("x-amzn-errortype", "").partition(":")[0]
+        error = reply.header("x-amzn-errortype").partition(":")[0]
         text = str(dig(answer, "message") or dig(answer, "Message") or reply.text)
         said = f"{error} {text}".strip()
         if reply.status == 400:

@@ -82,7 +82,7 @@ class Apns(HttpProvider[ApnsSpec]):
             )
             if not isinstance(reply, Reply):
                 return reply
-            if reply.ok and (apns_id := reply.headers.get("apns-id")):
+            if reply.ok and (apns_id := reply.header("apns-id")):
                 return Accepted(self.clean(apns_id))
             reason = dig_text(reply.json(), "reason")
             if reason != "ExpiredProviderToken" or expired:

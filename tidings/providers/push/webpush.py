@@ -103,7 +103,7 @@ class WebPush(HttpProvider[WebPushSpec]):
         if not isinstance(reply, Reply):
             return reply
         if reply.ok:
-            return Accepted(self.clean(reply.headers.get("location", "").split("/")[-1]) or None)
+            return Accepted(self.clean(reply.header("location").split("/")[-1]) or None)
         if reply.status in (404, 410):
             return Refused(self.describe(reply), bad_address=True, gone=True)
         return self.by_status(reply, local=True)

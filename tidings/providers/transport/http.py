@@ -12,12 +12,10 @@ from pydantic import AfterValidator, SecretStr
 from tidings.model.outcomes import Reach, Refused, Throttled, Unavailable, Unknown
 from tidings.providers.base import Provider, ProviderSpec
 from tidings.providers.details import clean, secrets_of
-from tidings.providers.transport.body import Body, json_body
 from tidings.providers.transport.guard import Network, Networks, host_of, parse_url, tenant_refusal
 from tidings.providers.transport.http_pool import Failure, HttpPool
 from tidings.providers.transport.replies import Reply
-
-_HEADERS = {"user-agent": "Tidings", "accept-encoding": "identity"}
+from tidings.providers.transport.requests import Request, build_request
 
 
 def _base_url(text: str) -> str:
@@ -92,44 +90,40 @@ class HttpProvider(Provider[HttpSpecT]):
         url: str,
         *,
         headers: Mapping[str, str] | None = None,
-        json: object = None,
         local: bool = False,
         deadline: float | None = None,
         **parts: Any,
     ) -> Reply | Failure:
         """Make one request, to a full URL or to a path under `base_url`. It never raises.
 
-        `parts` are httpx's `content`, `data`, `files` and `params`. `local` marks failures as
-        concerning this destination only.
+        `parts` are those of `build_request`. `local` marks failures as concerning this destination
+        only.
         """
+        url = self.base_url + url if url.startswith("/") else url
         try:
-            target = parse_url(self.base_url + url if url.startswith("/") else url)
+            parse_url(url)
         except ValueError as error:
             return Refused(f"the address is not a URL: {error}", bad_address=True)
-        fields = _HEADERS.copy()
+        fields = {}
+        for name, value in (headers or {}).items():
+            if not (value.isascii() and value.isprintable()):
+                return Refused(f"the {name} header would hold characters that HTTP forbids")
+            fields[name.lower()] = value
         try:
-            if json is not None:
-                fields["content-type"], parts["content"] = "application/json", json_body(json)
-            if isinstance(body := parts.get("content"), Body):
-                fields["content-length"] = str(len(body))
-            for name, value in (headers or {}).items():
-                if not (value.isascii() and value.isprintable()):
-                    return Refused(f"the {name} header would hold characters that HTTP forbids")
-                fields[name.lower()] = value
-            request = httpx.Request(method, target, headers=fields, **parts)
+            request = build_request(method, url, fields, **parts)
         except (ValueError, httpx.InvalidURL):
             return Refused("the message holds text that cannot be encoded")
         return await self.exchange(request, deadline or self.deadline(), local=local)
 
     async def exchange(
-        self, request: httpx.Request, deadline: float, *, local: bool = False
+        self, request: Request, deadline: float, *, local: bool = False
     ) -> Reply | Failure:
         """Send a finished request. One to a host that a tenant chose passes the guard."""
         if (key := self._tenant_key_for(request.url)) is None:
             return await self._pool.exchange(request, deadline, local=local)
         reply = await self._tenant_pool.exchange(request, deadline, local=local)
         # Only the guard makes a pool refuse.
-        return tenant_refusal(key, clean(request.url.host)) if isinstance(reply, Refused) else reply
+        return tenant_refusal(key, clean(request.host)) if isinstance(reply, Refused) else reply
 
     def clean(self, text: object) -> str:
         """A provider's words, fit for a delivery's `detail`."""
@@ -162,10 +156,10 @@ class HttpProvider(Provider[HttpSpecT]):
         await self._pool.close()
         await self._tenant_pool.close()
 
-    def _tenant_key_for(self, url: httpx.URL) -> str | None:
+    def _tenant_key_for(self, url: str) -> str | None:
         if not (keys := self._tenant_keys_by_host):
             return None
-        host = url.raw_host.decode()
+        host = host_of(url)
         # Once a tenant has named a host, only the config's own escapes the guard.
         if host not in keys and self.base_url and host == host_of(self.base_url):
             return None

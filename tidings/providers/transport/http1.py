@@ -6,62 +6,53 @@ pyproject.toml allows only the minor versions on which the tests have passed.
 """
 
 import asyncio
-import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from itertools import chain
-from typing import Any, cast
+from typing import Any
 
 import aiohttp
-import httpx
 import yarl
 from aiohttp.client_proto import ResponseHandler
 from aiohttp.connector import Connection
 from aiohttp.http import HttpProcessingError
 
 from tidings.providers.transport.body import SLICE, write
+from tidings.providers.transport.guard import parse_url
 from tidings.providers.transport.replies import MAX_REPLY, Progress
+from tidings.providers.transport.requests import Request
 
 # The caller has one deadline for the whole exchange.
 _NO_TIMEOUT = aiohttp.ClientTimeout()
 _MOST_INTERIM_REPLIES = 16
-_CONTROL = re.compile(rb"[\x00-\x08\x0a-\x1f\x7f]")
 
 
 @dataclass(frozen=True, slots=True)
 class _Target:
     # What the connector needs to find or make a connection.
     route: aiohttp.ClientRequest
-    request_line: bytes
+    request_line: str
     # Host, Accept and the like, and Authorization if the URL has a user.
-    headers: dict[bytes, bytes]
+    headers: dict[str, str]
 
 
 def _target(method: str, url: str) -> _Target:
-    parsed = yarl.URL(url, encoded=True)
+    parsed = yarl.URL(str(parse_url(url)), encoded=True)
     route = aiohttp.ClientRequest(method, parsed, loop=asyncio.get_running_loop())
-    headers = {name.lower().encode(): value.encode() for name, value in route.headers.items()}
+    headers = {name.lower(): value for name, value in route.headers.items()}
     if method in route.POST_METHODS:
-        headers[b"content-type"] = b"application/octet-stream"
-    return _Target(route, f"{method} {parsed.raw_path_qs} HTTP/1.1".encode(), headers)
+        headers |= {"content-type": "application/octet-stream", "content-length": "0"}
+    return _Target(route, f"{method} {parsed.raw_path_qs} HTTP/1.1", headers)
 
 
-def _length(request: httpx.Request) -> int:
-    if isinstance(request.stream, httpx.ByteStream):
-        return len(request.content)
-    return int(request.headers["content-length"])
-
-
-def _head(target: _Target, request: httpx.Request, length: int) -> bytes:
-    headers = target.headers | {name.lower(): value for name, value in request.headers.raw}
-    headers.pop(b"transfer-encoding", None)
+def _head(target: _Target, request: Request, length: int) -> bytes:
+    headers = {**target.headers, **request.headers}
     if length:
-        headers[b"content-length"] = b"%d" % length
-    lines = [target.request_line, *map(b": ".join, headers.items())]
-    if _CONTROL.search(b"".join(lines)):
+        headers["content-length"] = str(length)
+    lines = [target.request_line, *map(": ".join, headers.items())]
+    if not "".join(lines).isprintable():
         raise ValueError("a header holds a control character")
-    return b"\r\n".join(lines) + b"\r\n\r\n"
+    return "\r\n".join(lines).encode() + b"\r\n\r\n"
 
 
 class _Replies(ResponseHandler):
@@ -81,7 +72,7 @@ class Http1:
         self._connector = connector
         self._target = lru_cache(maxsize=1024)(_target)
 
-    async def send(self, request: httpx.Request, progress: Progress) -> None:
+    async def send(self, request: Request, progress: Progress) -> None:
         try:
             await self._exchange(request, progress)
         except (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError):
@@ -90,9 +81,10 @@ class Http1:
                 raise
             await self._exchange(request, progress)
 
-    async def _exchange(self, request: httpx.Request, progress: Progress) -> None:
-        target, length = self._target(request.method, str(request.url)), _length(request)
-        chunks = chain([_head(target, request, length)], cast(Iterable[bytes], request.stream))
+    async def _exchange(self, request: Request, progress: Progress) -> None:
+        target, body = self._target(request.method, request.url), request.body
+        head = _head(target, request, length := len(body))
+        chunks = [head, body] if isinstance(body, bytes) else chain([head], body)
         connection, protocol, transport = await self._connect(target)
         reusable, writing = False, None
         try:

@@ -20,6 +20,7 @@ from tidings.providers.transport.http1 import Http1
 from tidings.providers.transport.http2 import http2_transport
 from tidings.providers.transport.proxy import Proxy, ProxyFailed
 from tidings.providers.transport.replies import MAX_REPLY, Progress, Reply
+from tidings.providers.transport.requests import Request, for_httpx
 from tidings.providers.transport.tls import tls_context
 from tidings.providers.transport.tunnels import Tunnels
 
@@ -44,7 +45,7 @@ _progress: ContextVar[Progress] = ContextVar("progress")
 
 
 class HttpPool:
-    """Sends httpx requests, with no cookies or redirects, through the outbound proxy if any.
+    """Sends requests, with no cookies or redirects, through the outbound proxy if any.
 
     HTTP/1.1 goes over aiohttp, whose pool does not slow down as it grows. With `guard`, it
     connects only to public addresses and to those networks.
@@ -60,7 +61,7 @@ class HttpPool:
         self._transport: httpx.AsyncHTTPTransport | None = None
 
     async def exchange(
-        self, request: httpx.Request, deadline: float, *, local: bool = False
+        self, request: Request, deadline: float, *, local: bool = False
     ) -> Reply | Failure:
         """Send one request and read its reply, by `deadline` on the event loop's clock."""
         progress, flaw = Progress(), None
@@ -70,7 +71,7 @@ class HttpPool:
                 await self._send(request, progress, deadline)
         except _ERRORS as error:
             if progress.status is None:
-                return _failure(request.url.host, progress, error, local)
+                return _failure(request.host, progress, error, local)
             flaw = f"the reply was incomplete: {_cause(error)}"
         finally:
             _progress.reset(token)
@@ -86,7 +87,7 @@ class HttpPool:
         if transport:
             await transport.aclose()
 
-    async def _over_http1(self, request: httpx.Request, progress: Progress, _: float) -> None:
+    async def _over_http1(self, request: Request, progress: Progress, _: float) -> None:
         if self._http1 is None:
             proxy = self._proxy
             connector = partial(Tunnels, proxy, self._guard) if proxy else aiohttp.TCPConnector
@@ -100,13 +101,14 @@ class HttpPool:
             )
         await self._http1.send(request, progress)
 
-    async def _over_http2(self, request: httpx.Request, progress: Progress, until: float) -> None:
+    async def _over_http2(self, request: Request, progress: Progress, until: float) -> None:
         if self._transport is None:
             self._transport = http2_transport(tls_context(http2=True), self._guard, self._proxy)
         # Only its own read timeout makes httpcore give up a silent connection.
         patience = (until - asyncio.get_running_loop().time()) * 0.95
-        request.extensions = {"trace": progress.trace, "timeout": {"read": patience}}
-        response = await self._transport.handle_async_request(request)
+        outgoing = for_httpx(request)
+        outgoing.extensions = {"trace": progress.trace, "timeout": {"read": patience}}
+        response = await self._transport.handle_async_request(outgoing)
         progress.status, progress.headers = response.status_code, response.headers.raw
         stream = cast(httpx.AsyncByteStream, response.stream)
         try:

@@ -8,10 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
-from functools import cached_property
 from typing import Any
-
-import httpx
 
 MAX_REPLY = 1 << 20
 _LONGEST_WAIT = 86_400.0
@@ -34,7 +31,7 @@ class Progress:
         self.left = self.left or event.endswith("send_request_headers.started")
 
 
-@dataclass
+@dataclass(slots=True)
 class Reply:
     status: int
     raw_headers: Sequence[tuple[bytes, bytes]]
@@ -42,9 +39,11 @@ class Reply:
     # Why the body is incomplete, if it is: too long, too slow or broken off.
     flaw: str | None = None
 
-    @cached_property
-    def headers(self) -> httpx.Headers:
-        return httpx.Headers(self.raw_headers)
+    def header(self, name: str) -> str:
+        """By its lower-case name. Empty if there is none."""
+        key = name.encode()
+        values = [value for each, value in self.raw_headers if each.lower() == key]
+        return b", ".join(values).decode(errors="replace")
 
     @property
     def ok(self) -> bool:
@@ -53,7 +52,7 @@ class Reply:
     @property
     def body(self) -> bytes:
         # We ask for no compression, which some servers ignore.
-        if self.headers.get("content-encoding", "").lower() not in ("gzip", "deflate"):
+        if self.header("content-encoding").lower() not in ("gzip", "deflate"):
             return self.raw
         try:
             return zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(self.raw, MAX_REPLY)
@@ -71,11 +70,11 @@ class Reply:
     @property
     def retry_after(self) -> float | None:
         """The seconds that `Retry-After` asks for, as a number or a date."""
-        value = self.headers.get("retry-after", "")
+        value = self.header("retry-after")
         if (seconds := wait_seconds(value)) is not None:
             return seconds
         # Against the server's own clock where it gives one, so that skew does not count.
-        now = _http_date(self.headers.get("date", "")) or datetime.now(UTC)
+        now = _http_date(self.header("date")) or datetime.now(UTC)
         until = _http_date(value)
         return wait_seconds((until - now).total_seconds()) if until else None
 

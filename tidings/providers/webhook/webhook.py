@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
-import httpx
 from pydantic import Field
 from pydantic_core import to_json
 
@@ -19,14 +18,10 @@ from tidings.providers.transport.guard import Network, destination_of, host_of, 
 from tidings.providers.transport.http import HttpProvider, HttpSpec, SecretUrl, throttle_reach
 from tidings.providers.transport.http_pool import Failure
 from tidings.providers.transport.replies import Reply
+from tidings.providers.transport.requests import JSON_HEADERS, Request
 from tidings.providers.webhook.signing import SigningSecret, sign
 
 _DELIVERED = Accepted(delivered=True)
-_HEADERS = (
-    (b"user-agent", b"Tidings"),
-    (b"accept-encoding", b"identity"),
-    (b"content-type", b"application/json"),
-)
 
 
 class WebhookSpec(HttpSpec):
@@ -93,7 +88,7 @@ class Webhook(HttpProvider[WebhookSpec]):
         The address guard applies unless the config gives this provider a `url`.
         """
         try:
-            target = parse_url(url)
+            parse_url(url)
         except ValueError as error:
             return Refused(f"the address is not a URL: {error}", bad_address=True)
         timestamp = str(int(now.timestamp()))
@@ -102,14 +97,10 @@ class Webhook(HttpProvider[WebhookSpec]):
             signatures = [sign(each, id, timestamp, body) for each in secrets or self._own_secrets]
         except ValueError as error:
             return Refused(self.clean(f"cannot build the request: {error}"))
-        headers = [*_HEADERS, (b"webhook-id", id.encode())]
-        headers.append((b"webhook-timestamp", timestamp.encode()))
+        headers = JSON_HEADERS | {"webhook-id": id, "webhook-timestamp": timestamp}
         if signatures:
-            headers.append((b"webhook-signature", " ".join(signatures).encode()))
-        # Given a stream, httpx leaves Host and Content-Length to our pool, which is far quicker.
-        request = httpx.Request("POST", target, headers=headers, stream=httpx.ByteStream(body))
-        request.headers.encoding = "ascii"
-        request.read()
+            headers["webhook-signature"] = " ".join(signatures)
+        request = Request("POST", url, headers, body)
         deadline = asyncio.get_running_loop().time() + timeout.total_seconds()
         return await self.exchange(request, deadline, local=self._url is None)
 
