@@ -77,6 +77,11 @@ def megabytes(pid):
     return round(psutil.Process(pid).memory_info().rss / 2**20)
 
 
+def proportional_megabytes(pids):
+    """The PSS of those processes and all that they started: a shared page counts once in all."""
+    return round(sum(each.memory_full_info().pss for pid in pids for each in family(pid)) / 2**20)
+
+
 class Meter:
     """CPU used since it was made, by name of process."""
 

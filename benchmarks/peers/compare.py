@@ -1,7 +1,8 @@
 """One job on Tidings, Celery, Procrastinate and PgQueuer, on the same servers and cores.
 
-The clock runs from the first emit to the last recorded result. `--sweep all` or `--sweep NAME`
-tries each configuration instead, to choose those in each module's BEST.
+The clock runs from the first emit to the last recorded result. Memory is the PSS of all a
+system's processes at the end of a run. `--sweep all` or `--sweep NAME` tries each configuration
+instead, to choose those in each module's BEST.
 """
 
 import asyncio
@@ -16,7 +17,7 @@ from statistics import median
 from benchmarks.deployment import deployed
 from benchmarks.order import order
 from benchmarks.peers import job, on_celery, on_pgqueuer, on_procrastinate, on_tidings
-from benchmarks.rig import Meter, family, main, megabytes, until
+from benchmarks.rig import Meter, family, main, proportional_megabytes, until
 
 # With the share of `--size` that each gets, so that every run lasts about as long. A machine's
 # speed drifts, so the closest comparisons run next to each other.
@@ -41,8 +42,10 @@ class Running:
 @asynccontextmanager
 async def started(rig, module, settings, delay):
     if module is on_tidings:
-        roles, concurrency = settings
-        async with deployed(rig, roles.split(), delay_ms=delay, concurrency=concurrency) as tidings:
+        roles, processes, concurrency = settings
+        async with deployed(
+            rig, roles.split(), processes=processes, delay_ms=delay, concurrency=concurrency
+        ) as tidings:
             pids = [pid for pids in tidings.processes.values() for pid in pids]
             yield Running(tidings.emit, lambda _: tidings.settled(), pids)
         return
@@ -88,7 +91,7 @@ async def measure(rig, name, settings, delay, size, idle=False):
         await running.recorded(warm_up + size)
         found = {"rate": size / (time.monotonic() - began)} | meter.microseconds_each(size)
         found["emitter"] = (time.process_time() - emitting) / size * 1e6
-        found["memory"] = sum(megabytes(each.pid) for pid in running.pids for each in family(pid))
+        found["memory"] = proportional_megabytes(running.pids)
         if idle:
             for _ in range(IDLE_EVENTS):
                 await asyncio.sleep(0.04)
@@ -109,11 +112,12 @@ async def sweep(rig, options):
                 print(f"{name} at {delay} ms, {settings}: {rates[settings]}", flush=True)
 
 
-def summary(runs):
+def summary(runs, best):
     found = {}
     for delay, key in DELAYS.items():
         rates = [round(run["rate"]) for run in runs[delay]]
         found |= {key: median(rates), f"{key}_range": [min(rates), max(rates)]}
+        found[f"{key}_shape"] = str(best[delay])
     parts = ("emitter", "ours", "postgres", "rabbitmq")
     return found | {
         "cpu_microseconds": {part: round(median(run[part] for run in runs[0])) for part in parts},
@@ -137,14 +141,17 @@ async def benchmark(rig, options):
                     f"round {round_number + 1}, {delay} ms, {name}: {found['rate']:,.0f}/s",
                     flush=True,
                 )
-    results = {name: summary(each) for name, each in runs.items()}
+    results = {name: summary(each, SYSTEMS[name][0].BEST) for name, each in runs.items()}
     for name, found in results.items():
         print(f"\n{name}")
         for key in DELAYS.values():
             ratio = results["tidings"][key] / found[key]
             print(f"  {key}: {found[key]:,} {found[f'{key}_range']}; Tidings: {ratio:.2f} times")
+            print(f"    as {found[f'{key}_shape']}")
         print(f"  CPU for each, in µs: {found['cpu_microseconds']}")
-        print(f"  {found['memory_mb']} MB in all, idle latency p50 {found['idle_p50_ms']} ms")
+        print(
+            f"  {found['memory_mb']} MB of PSS in all, idle latency p50 {found['idle_p50_ms']} ms"
+        )
     if options.out:
         Path(options.out).write_text(json.dumps(results, indent=2) + "\n")
 

@@ -12,11 +12,13 @@ from pydantic_core import to_json
 
 from benchmarks.order import BODY, SIGNING_KEY, TITLE
 from tidings.cli.collector import tune_collector
+from tidings.db.batching import Batcher
 from tidings.providers.transport.http_pool import HttpPool
 from tidings.providers.transport.requests import Request
 from tidings.providers.webhook.signing import sign
 
 RESULTS = "CREATE TABLE results (id text PRIMARY KEY, status int, at timestamptz DEFAULT now())"
+_RECORD = "INSERT INTO results SELECT * FROM unnest($1::text[], $2::int[])"
 
 _sandbox = SandboxedEnvironment()
 _TITLE, _BODY = _sandbox.from_string(TITLE), _sandbox.from_string(BODY)
@@ -47,20 +49,22 @@ def request_for(event):
 async def async_job(concurrency):
     """The job as a coroutine function, on the very HTTP pool that Tidings uses."""
     http = HttpPool(concurrency)
-    # The default reset would add a round trip to each result.
-    results = await asyncpg.create_pool(
-        os.environ["DATABASE_URL"], min_size=8, max_size=8, reset=_no_reset
-    )
+    connection = await asyncpg.connect(os.environ["DATABASE_URL"])
+
+    async def record(rows):
+        await connection.execute(_RECORD, *zip(*rows, strict=True))
+        return rows
+
+    # Results share commits as Tidings' do, and a job still ends only once its own has committed.
+    results = Batcher(record, batch=concurrency, backlog=2 * concurrency)
 
     async def job(event):
         headers, body = _signed(event)
         request = Request("POST", _SINK_URL, headers, body)
         reply = await http.exchange(request, asyncio.get_running_loop().time() + 15)
-        await results.execute("INSERT INTO results VALUES ($1, $2)", event["id"], reply.status)
+        [recorded] = await results.submit([(event["id"], reply.status)])
+        if isinstance(recorded, Exception):
+            raise recorded
 
     tune_collector()
     return job
-
-
-async def _no_reset(_):
-    pass

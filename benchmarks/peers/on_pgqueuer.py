@@ -1,4 +1,4 @@
-"""PgQueuer, with batch enqueue and batch dequeue."""
+"""PgQueuer, with batch enqueue, batch dequeue and batched results."""
 
 import os
 import sys

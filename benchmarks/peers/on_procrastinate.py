@@ -1,4 +1,4 @@
-"""Procrastinate, with batch enqueue."""
+"""Procrastinate, with batch enqueue and batched results."""
 
 import os
 import sys
