@@ -1,12 +1,9 @@
 """One tenant's part of a lane, where it sends on a credential of its own."""
 
 import asyncio
-from collections.abc import Callable, Sequence
 
-from tidings.channels.bulkhead import Bulkhead
 from tidings.channels.bulkheads import Blocked, Bulkheads
-from tidings.channels.sender import Sender
-from tidings.engine.calls import Call
+from tidings.channels.sender import Launch, Sender
 from tidings.model.lanes import SendLane
 from tidings.queues.ready import ReadyQueue
 from tidings.runtime.live import Runtime
@@ -24,7 +21,7 @@ class OwnSender(Sender):
         lane: SendLane,
         queue: ReadyQueue,
         bulkheads: Bulkheads,
-        launch: Callable[[Bulkhead, Sequence[Call]], asyncio.Task[None]],
+        launch: Launch,
         turns: asyncio.Semaphore,
     ) -> None:
         super().__init__(runtime, lane, queue, bulkheads, launch)

@@ -38,6 +38,8 @@ _REAP_EVERY = 1.0
 # A host's or a tenant's lane that has been empty for this long is let go.
 _LANE_IDLE = 10.0
 
+Launch = Callable[[Bulkhead, Sequence[Call]], list[asyncio.Task[None]]]
+
 
 class Sender:
     def __init__(
@@ -46,7 +48,7 @@ class Sender:
         lane: SendLane,
         queue: ReadyQueue,
         bulkheads: Bulkheads,
-        launch: Callable[[Bulkhead, Sequence[Call]], asyncio.Task[None]],
+        launch: Launch,
     ) -> None:
         self._runtime, self._lane, self._queue = runtime, lane, queue
         self._bulkheads, self._launch = bulkheads, launch
@@ -180,8 +182,7 @@ class Sender:
         self._start(bulkhead, calls)
 
     def _start(self, bulkhead: Bulkhead, calls: Sequence[Call]) -> None:
-        size = bulkhead.provider.batch_size
-        tasks = [self._launch(bulkhead, calls[at : at + size]) for at in range(0, len(calls), size)]
+        tasks = self._launch(bulkhead, calls)
         # Light calls are bounded well enough by the provider's slots.
         if (memory := _memory_of(calls)) > len(calls) * _MOST_HELD // 1000:
             self._held += (share := memory // len(tasks)) * len(tasks)

@@ -129,14 +129,28 @@ class Worker:
     def _hold(self, lane: SendLane, tenant: Tenant) -> str:
         return self.bulkheads.hold(replace(lane, tenant=tenant) if lane.own else lane) or BUSY
 
-    def _launch(self, bulkhead: Bulkhead, calls: Sequence[Call]) -> asyncio.Task[None]:
-        task = asyncio.create_task(self._send(bulkhead, calls, bulkhead.enter(calls[0].host)))
-        held = ExitStack()
-        held.enter_context(self.bulkheads.using(bulkhead))
-        task.add_done_callback(lambda _: held.close())
-        self._in_flight.add(task)
-        task.add_done_callback(self._in_flight.discard)
-        return task
+    def _launch(self, bulkhead: Bulkhead, calls: Sequence[Call]) -> list[asyncio.Task[None]]:
+        """A task for each request that the provider is to get."""
+        size, held = bulkhead.provider.batch_size, ExitStack()
+        tasks = [
+            asyncio.create_task(self._send(bulkhead, some, bulkhead.enter(some[0].host)))
+            for at in range(0, len(calls), size)
+            if (some := calls[at : at + size])
+        ]
+        going = set(tasks)
+
+        def ended(task: asyncio.Task[None]) -> None:
+            self._in_flight.discard(task)
+            going.discard(task)
+            if not going:
+                held.close()
+
+        if tasks:
+            held.enter_context(self.bulkheads.using(bulkhead))
+        self._in_flight |= going
+        for task in tasks:
+            task.add_done_callback(ended)
+        return tasks
 
     async def _send(self, bulkhead: Bulkhead, calls: Sequence[Call], started_at: float) -> None:
         provider = bulkhead.provider

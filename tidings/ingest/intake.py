@@ -20,7 +20,7 @@ from tidings.model.delivery import Priority
 from tidings.model.errors import Invalid, ServiceUnavailable
 from tidings.model.event import ADDITIONS, addition_in, read_event
 from tidings.model.lanes import Work
-from tidings.model.releases import Release
+from tidings.model.releases import LATEST, Release
 from tidings.rules.arriving import prepare
 from tidings.runtime.live import Runtime
 from tidings.scheduler.agenda import Agenda
@@ -69,7 +69,7 @@ class Intake:
         event = read_event(document, rules.defaults.region)
         now = runtime.db.clock.now()
         arrival = prepare(rules, runtime.keyring, event, now, source, traceparent)
-        if isinstance(document, dict):
+        if isinstance(document, dict) and not runtime.gate.allows(LATEST):
             arrival.addition = addition_in(document)
         return arrival
 

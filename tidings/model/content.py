@@ -1,7 +1,8 @@
 """What a template renders for one delivery."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from operator import attrgetter
 from typing import Any, Literal
 
 # How a chat provider marks up text: Slack mrkdwn, Discord Markdown, Adaptive Card Markdown,
@@ -52,6 +53,8 @@ class Content:
 
     def structured(self) -> dict[str, Any]:
         """Those of the fields for apps and machines that it has, as JSON."""
+        if _structured_of(self) == _UNSTRUCTURED:
+            return {}
         given = {
             "data": self.data or None,
             "badge": self.badge,
@@ -86,6 +89,12 @@ class Content:
         }
         common = {"title": self.title, "body": self.body, "url": self.url}
         return common | {name: value for name, value in email.items() if value} | self.structured()
+
+
+# They are the last fields, from `data` on.
+_FIELDS = [each.name for each in fields(Content)]
+_structured_of = attrgetter(*_FIELDS[_FIELDS.index("data") :])
+_UNSTRUCTURED = _structured_of(Content())
 
 
 @dataclass(frozen=True, slots=True, weakref_slot=True)

@@ -141,7 +141,7 @@ class Target:
         return "\x1f" + addresses.canonical(str(address))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Recipient:
     """As the work of one tenant, or of none, sees them."""
 

@@ -18,7 +18,8 @@ _NO_MARKS = Marks()
 _SHOWN_ACTORS = 10
 
 
-@dataclass(frozen=True, slots=True)
+# Never changed, but not frozen: two are made for each delivery, and that takes five times as long.
+@dataclass(slots=True)
 class Context:
     rules: RuleSet
     event: Event

@@ -1,8 +1,8 @@
 """A delivery's content, from the live templates."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 from tidings.model.content import Content, Markup
 from tidings.model.delivery import Channel, Delivery
@@ -13,8 +13,7 @@ from tidings.templates.actions import action_url
 from tidings.templates.errors import TemplateError
 
 
-@dataclass(frozen=True, slots=True)
-class Rendered:
+class Rendered(NamedTuple):
     content: Content
     # Set for email that must carry the one-click headers.
     unsubscribe_url: str | None
