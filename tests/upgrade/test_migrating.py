@@ -76,9 +76,24 @@ async def test_a_process_refuses_a_migration_that_is_half_done(sql, migrated_url
 
 async def test_a_statement_that_waits_for_a_lock_lets_traffic_through(next_release, sql, writing):
     migrating = asyncio.create_task(next_release("ALTER TABLE things ADD COLUMN a TEXT;"))
-    await eventually(lambda: sql.fetch(WAITING, "ALTER%"))
+    await eventually(lambda: sql.fetch(WAITING, "%ALTER%"))
     assert await sql.fetchval("SELECT count(*) FROM things", timeout=20) == 25
     assert not migrating.done()
+    await writing.execute("COMMIT")
+    await migrating
+    assert await sql.fetchval("SELECT count(a) FROM things") == 0
+
+
+async def test_a_statement_waits_out_a_vacuum_and_blocks_no_writes_meanwhile(
+    next_release, sql, writing
+):
+    """Autovacuum holds this lock, and gives it up for one who waits a second."""
+    await writing.execute("LOCK things IN SHARE UPDATE EXCLUSIVE MODE")
+    migrating = asyncio.create_task(next_release("ALTER TABLE things ADD a TEXT;", patience=0))
+    await eventually(
+        lambda: sql.fetch(f"{WAITING} AND query_start < now() - interval '0.3s'", "%ALTER%")
+    )
+    await sql.execute("INSERT INTO things VALUES (26)", timeout=20)
     await writing.execute("COMMIT")
     await migrating
     assert await sql.fetchval("SELECT count(a) FROM things") == 0

@@ -17,18 +17,21 @@ from tidings.db.schema import Migration
 from tidings.model.errors import TidingsError
 
 # Everything queues behind a statement that waits for a table's lock, so it soon gives way.
-_LOCK_TIMEOUT = "100ms"
+_IMPATIENT = "SET LOCAL lock_timeout = '100ms'"
+# Autovacuum yields only to one who has waited for `deadlock_timeout`. This lock blocks no traffic.
+_OUST_AUTOVACUUM = "SET LOCAL lock_timeout = '1min'; LOCK {} IN SHARE UPDATE EXCLUSIVE MODE; "
 _PATIENCE = 600.0
 _CONNECTING = 10.0
 _BLOCKED = (asyncpg.LockNotAvailableError, asyncpg.DeadlockDetectedError)
 
 _INDEX = re.compile(r"CREATE (?:UNIQUE )?INDEX CONCURRENTLY (?:IF NOT EXISTS )?(\w+)", re.I)
+_ALTER = re.compile(r"ALTER TABLE (\w+)", re.I)
 _PAGED = re.compile(r"(UPDATE|INSERT)\b.*\bLIMIT \d+", re.I | re.S)
 
 _TURN = "SELECT WHERE pg_try_advisory_xact_lock(hashtext('tidings.migrate'))"
 _DONE = "SELECT statements_done FROM tidings_migrations WHERE name = $1"
 _RECORD = """
-    INSERT INTO tidings_migrations VALUES ($1, $2, CASE WHEN $3 THEN now() END)
+    INSERT INTO tidings_migrations VALUES ($name${}$name$, {}, CASE WHEN {} THEN now() END)
     ON CONFLICT (name) DO UPDATE
     SET statements_done = excluded.statements_done, applied_at = excluded.applied_at"""
 _VALID = "SELECT indisvalid FROM pg_index WHERE indexrelid = to_regclass($1)"
@@ -120,9 +123,9 @@ async def _apply(connection: asyncpg.Connection, migration: Migration, patience:
     if await connection.fetchval("SELECT to_regclass('tidings_migrations') IS NOT NULL"):
         done = await connection.fetchval(_DONE, migration.name) or 0
     for position, statement in enumerate(statements[done:], done + 1):
-        progress = (migration.name, position, position == len(statements))
+        record = _RECORD.format(migration.name, position, position == len(statements))
         try:
-            while not await again(_step, connection, statement, progress):
+            while not await again(_step, connection, statement, record):
                 pass
         except asyncpg.PostgresError as error:
             why = str(error).partition("\n")[0]
@@ -134,19 +137,20 @@ async def _apply(connection: asyncpg.Connection, migration: Migration, patience:
             ) from None
 
 
-async def _step(
-    connection: asyncpg.Connection, statement: str, progress: tuple[str, int, bool]
-) -> bool:
+async def _step(connection: asyncpg.Connection, statement: str, record: str) -> bool:
     """Commits the statement with the record of it. False if it has more pages to fill."""
     if index := _INDEX.match(statement):
         await _build_index(connection, index[1], statement)
-    async with connection.transaction():
-        await connection.execute(f"SET LOCAL lock_timeout = '{_LOCK_TIMEOUT}'")
-        if not index:
-            answer = await connection.execute(statement)
-            if _PAGED.match(statement) and not answer.endswith(" 0"):
+        await connection.execute(record)
+    elif _PAGED.match(statement):
+        async with connection.transaction():
+            if not (await connection.execute(f"{_IMPATIENT}; {statement}")).endswith(" 0"):
                 return False
-        await connection.execute(_RECORD, *progress)
+            await connection.execute(record)
+    else:
+        first = _OUST_AUTOVACUUM.format(table[1]) if (table := _ALTER.match(statement)) else ""
+        # One message is one transaction, so no table stays locked for a client that has stalled.
+        await connection.execute(f"{first}{_IMPATIENT}; {statement}\n; {record}")
     return True
 
 
