@@ -26,7 +26,7 @@ class Deployment:
     def __init__(self, rig, stack, database_url, sql, environ, python):
         self.rig, self._stack, self.sql, self.database_url = rig, stack, sql, database_url
         self.processes = defaultdict(list)
-        self.url, self._python = None, python
+        self.url, self.python = None, python
         self._environ = {
             "TIDINGS_DATABASE_URL": database_url,
             "TIDINGS_AMQP_URL": rig.rabbitmq.url,
@@ -35,7 +35,7 @@ class Deployment:
 
     async def serve(self, *roles, processes=1):
         """A `tidings serve` for each argument."""
-        urls = []
+        urls, api = [], self.url
         for role in roles:
             port = free_port()
             command = [
@@ -50,14 +50,15 @@ class Deployment:
                 port,
                 *(["--processes", processes] if processes > 1 else []),
             ]
-            spawning = self.rig.spawn(command, self._environ, self._python)
+            spawning = self.rig.spawn(command, self._environ, self.python)
             process = await self._stack.enter_async_context(spawning)
             self.processes[role].append(process.pid)
             urls.append(f"http://127.0.0.1:{port}")
             if "api" in role:
-                self.url = urls[-1]
+                api = urls[-1]
         for url in urls:
             await until(lambda url=url: self.rig.answers(f"{url}/readyz"), 90, pause=0.2)
+        self.url = api
 
     async def call(self, method, path, body=None):
         data = body if body is None or isinstance(body, bytes) else to_json(body)

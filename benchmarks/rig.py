@@ -179,7 +179,7 @@ class Rig:
                 process.wait()
                 log.seek(0)
                 for line in log.read().decode().splitlines()[-20:]:
-                    if died or '"warning"' in line or '"error"' in line:
+                    if (died and process.returncode) or '"warning"' in line or '"error"' in line:
                         print(line, file=sys.stderr)
 
     @asynccontextmanager
