@@ -24,7 +24,7 @@ test: .venv/.test
 test-slow: .venv/.test
 	$(BIN)/pytest --numprocesses 2 -m slow $(APART) $(ARGS)
 
-# Upgrades from the previous release, which it installs from this repository's history.
+# Upgrades from the earlier releases, which it installs from this repository's history.
 test-upgrade: .venv/.test
 	$(BIN)/python -m tests.upgrade.previous.release
 	$(BIN)/pytest --numprocesses 2 --timeout 600 tests/upgrade/previous $(ARGS)

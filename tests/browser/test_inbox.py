@@ -247,7 +247,7 @@ async def test_the_panel_suits_its_reader_whatever_the_page_does(pipeline, site,
 
 
 async def test_the_previous_releases_element_still_works(pipeline, site, page):
-    source = f"{release.COMMIT}:tidings/web/pages/static/inbox.js"
+    source = f"{release.FIRST}:tidings/web/pages/static/inbox.js"
     script = subprocess.check_output(["git", "-C", release.ROOT, "show", source])
     await page.route("**/static/inbox.js", lambda route: route.fulfill(body=script))
     await site.configure(templates={"note": {"title": "{{ data.title }}", "inbox": {"replace": 7}}})

@@ -22,6 +22,8 @@ from tidings.ingest import relay as relaying
 from tidings.ingest.exchange import ExchangeConsumer
 from tidings.ingest.relay import Relay
 from tidings.model.errors import ServiceUnavailable
+from tidings.model.event import ADDITIONS
+from tidings.model.releases import Addition, Release
 from tidings.store.outbox import TABLE
 
 CLOUD = {"specversion": "1.0", "source": "/app", "id": "e", "type": "ping"}
@@ -178,6 +180,40 @@ async def test_rows_with_any_addition_wait_for_the_finish(early, app, database_u
         await upgrade(early.settings.database_url, finish=True)
         await empty(relay)
     assert [n for n, _ in await stored(early)] == [9, 0, 1, 2, 3]
+
+
+@pytest.fixture
+async def from_second(second_url, monkeypatch):
+    """An upgrade from the second release, as if `actor` had come after it."""
+    monkeypatch.setitem(ADDITIONS, "actor", Addition("An actor", Release.THIRD))
+    async with running(second_url, roles=["api"]) as api:
+        yield api
+
+
+async def test_a_row_that_waits_holds_back_none_that_the_old_release_can_read(
+    from_second, app, database_url, monkeypatch
+):
+    monkeypatch.setattr(relaying, "_OFFER_EVERY", 0)
+    async with relay_to(from_second, database_url) as relay:
+        for event in (ping(1, actor="bob"), ping(2, "acme")):
+            await insert(app, event)
+            await empty(relay)
+        assert await stored(from_second) == [(2, "acme")]
+        await upgrade(from_second.settings.database_url, finish=True)
+        await empty(relay)
+    assert await stored(from_second) == [(2, "acme"), (1, "")]
+
+
+@pytest.mark.slow
+async def test_nor_does_a_message_that_waits(from_second, shop_of):
+    async with shop_of(from_second) as shop:
+        await shop.consume()
+        await shop.publish(ping(1, actor="bob"), message_id="1")
+        await shop.publish(ping(2, "acme"), message_id="2")
+        assert await stored(from_second, 1) == [(2, "acme")]
+        await upgrade(from_second.settings.database_url, finish=True)
+        await from_second.runtime.reload()
+        assert await stored(from_second, 2) == [(2, "acme"), (1, "")]
 
 
 async def test_a_row_also_waits_for_a_server_that_knows_no_tenants(api, app, database_url):

@@ -15,6 +15,11 @@ def old(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def second(old):
+    return Release("second", release.install(release.SECOND), old.python_path)
+
+
+@pytest.fixture(scope="session")
 def new(old):
     return Release("new", sys.executable, os.pathsep.join([old.python_path, str(release.ROOT)]))
 

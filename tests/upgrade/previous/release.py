@@ -1,34 +1,35 @@
-"""The previous release, installed from this repository's history with the libraries it pinned."""
+"""The earlier releases, installed from this repository's history with the libraries they pinned."""
 
 import re
 import subprocess
 import sys
 from pathlib import Path
 
-COMMIT = "c12d0ac"
+FIRST, SECOND = "c12d0ac", "2c28ddf"
 ROOT = Path(__file__).parents[3]
-HOME = ROOT / ".venv" / "releases" / COMMIT
+HOME = ROOT / ".venv" / "releases"
 
 
-def install():
+def install(commit=FIRST):
     """The path of its Python. Only the first call installs anything."""
-    source, python = HOME / "source", HOME / "venv/bin/python"
-    if not (HOME / "installed").exists():
-        archive = subprocess.run(["git", "-C", ROOT, "archive", COMMIT], capture_output=True)
+    home = HOME / commit
+    source, python = home / "source", home / "venv/bin/python"
+    if not (home / "installed").exists():
+        archive = subprocess.run(["git", "-C", ROOT, "archive", commit], capture_output=True)
         if archive.returncode:
-            raise RuntimeError(f"This clone lacks commit {COMMIT}; run `git fetch --unshallow`.")
+            raise RuntimeError(f"This clone lacks commit {commit}; run `git fetch --unshallow`.")
         source.mkdir(parents=True, exist_ok=True)
         subprocess.run(["tar", "-xC", source], input=archive.stdout, check=True)
-        subprocess.run([sys.executable, "-m", "venv", "--clear", HOME / "venv"], check=True)
+        subprocess.run([sys.executable, "-m", "venv", "--clear", home / "venv"], check=True)
         pip = [python, "-I", "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
         subprocess.run([*pip, "-c", source / "constraints.txt", f"{source}[apprise]"], check=True)
-        (HOME / "installed").touch()
+        (home / "installed").touch()
     return python
 
 
 def plug_in(folder):
-    """Makes `folder` hold the provider `file` of that release's manual, as pip would install it."""
-    page = (HOME / "source/docs/providers.md").read_text()
+    """Puts the provider `file` of the first release's manual in `folder`, as pip would."""
+    page = (HOME / FIRST / "source/docs/providers.md").read_text()
     [code] = re.findall(r"(?ms)^```python\n(# tidings_file\.py\n.*?)^```", page)
     (folder / "tidings_file.py").write_text(code)
     (info := folder / "tidings_file-1.dist-info").mkdir()
@@ -38,4 +39,5 @@ def plug_in(folder):
 
 
 if __name__ == "__main__":
-    install()
+    for each in (FIRST, SECOND):
+        install(each)

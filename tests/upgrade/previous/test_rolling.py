@@ -37,12 +37,15 @@ class Load:
         self._going = False
         await self._task
 
+    def events(self, number):
+        return [
+            {"id": f"load-{number}-{kind}", "type": kind, "to": f"u{number % 3}"}
+            for kind in ("ping", "soon", "gathered")
+        ]
+
     async def _emit(self):
         for number in count():
-            events = [
-                {"id": f"load-{number}-{kind}", "type": kind, "to": f"u{number % 3}"}
-                for kind in ("ping", "soon", "gathered")
-            ]
+            events = self.events(number)
             results = await eventually(lambda events=events: self._try(events))
             assert {each["status"] for each in results} <= {"accepted", "duplicate"}
             self.accepted += [event["id"] for event in events]
