@@ -54,9 +54,11 @@ surface: .venv/.test
 	$(BIN)/python -m tests.surface.record
 
 # The crash test of docs/guarantees.md. Takes SEED, MODE (broker or postgres), DURATION and RATE.
+# MODE=failover, in docs/failover.md, takes FAILOVERS and EVENTS in place of DURATION.
 chaos: .venv/.test
 	@exec $(BIN)/python -m chaos $(SEED:%=--seed %) $(MODE:%=--mode %) \
-		$(DURATION:%=--duration %) $(RATE:%=--rate %) $(PROCESSES:%=--processes %)
+		$(DURATION:%=--duration %) $(RATE:%=--rate %) $(PROCESSES:%=--processes %) \
+		$(FAILOVERS:%=--failovers %) $(EVENTS:%=--events %)
 
 # Each parser under atheris for a minute. ARGS="rates --seconds 10" chooses.
 fuzz: .venv/.fuzz

@@ -15,11 +15,13 @@ from random import Random
 
 import uvloop
 
-from chaos import checker, faults, figures, report, trials
+from chaos import checker, failovers, faults, figures, report, trials
 from chaos.client import Client, Refused
-from chaos.cluster import Cluster
+from chaos.cluster import LEASE, Cluster
 from chaos.consent import FICKLE
+from chaos.continuity import Continuity
 from chaos.events import SUBSCRIBERS
+from chaos.patroni import Patroni
 from chaos.providers import Providers
 from chaos.receipts import Reporter
 from chaos.recovery import PATIENCE, Recovery, Watch
@@ -34,26 +36,42 @@ _UNFINISHED = (
 )
 
 
-async def run(folder: Path, mode: str, seed: int, duration: int, rate: int, processes: int) -> bool:
+async def run(folder: Path, given: argparse.Namespace) -> bool:
+    seed = given.seed
     async with AsyncExitStack() as stack:
         providers = Providers()
         await providers.start(stack)
-        cluster = Cluster(folder, broker=mode == "broker", processes=processes)
+        cluster = Cluster(folder, given.mode, given.processes)
         await cluster.start(stack)
         apis = [node.url for node in cluster.of(Role.API)]
         client = await stack.enter_async_context(Client(apis, cluster.key))
-        workload = Workload(client, providers, seed, rate, duration + int(trials.OUTAGE))
+        patroni = cluster.postgres if isinstance(cluster.postgres, Patroni) else None
+        seconds = (
+            given.failovers * failovers.SHORTEST if patroni else given.duration + trials.OUTAGE
+        )
+        workload = Workload(client, providers, seed, given.rate, int(seconds))
+        continuity = Continuity(client, workload)
         await workload.prepare()
         evidence = workload.evidence
         reporter = Reporter(client, providers, evidence)
         async with asyncio.TaskGroup() as tasks:
             receipts = tasks.create_task(reporter.run())
             emitting = tasks.create_task(workload.run())
-            recoveries = await _torment(cluster, workload, Random(seed), duration)
+            if patroni:
+                following = tasks.create_task(continuity.follow())
+                recoveries = await failovers.torment(
+                    patroni, workload, continuity, Random(seed), given.failovers, given.events
+                )
+                continuity.stop()
+                await following
+            else:
+                recoveries = await _torment(cluster, workload, Random(seed), given.duration)
             workload.stop()
             await emitting
             await _settle(client, reporter)
             receipts.cancel()
+        if patroni:
+            await continuity.read_all()
         evidence.hear_providers(providers)
         await figures.read(client, evidence)
         await evidence.hear_api(client, seed)
@@ -76,7 +94,8 @@ async def _torment(
 
     async def endure(episode: list[faults.Fault]) -> None:
         await faults.strike(episode, random)
-        recoveries.append(await watch.recovery(tuple(fault.name for fault in episode)))
+        names = tuple(fault.name for fault in episode)
+        recoveries.append(await watch.recovery(names, time.time(), LEASE))
         print(report.episode(recoveries[-1]), flush=True)
 
     print(report.HEADING, flush=True)
@@ -108,21 +127,28 @@ def _first(error: BaseException) -> BaseException:
 def main() -> int:
     parser = argparse.ArgumentParser("python -m chaos", description="See docs/guarantees.md.")
     parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6))
-    parser.add_argument("--mode", choices=["broker", "postgres"], default="broker")
+    parser.add_argument("--mode", choices=["broker", "postgres", "failover"], default="broker")
     parser.add_argument("--duration", type=int, default=250, help="seconds of random faults")
     parser.add_argument("--rate", type=int, default=300, help="events a second, at most")
     parser.add_argument("--processes", type=int, choices=range(1, 5), default=1, help="of a node")
+    parser.add_argument("--failovers", type=int, default=6, help="at least, in that mode")
+    parser.add_argument("--events", type=int, default=0, help="at least, in that mode")
     given = parser.parse_args()
+    if given.failovers < 1:
+        parser.error("use 1 or more for --failovers")
+    unused = ("duration",) if given.mode == "failover" else ("failovers", "events")
     if not (10 <= given.duration <= 3600 and 10 <= given.rate <= 5000):
         parser.error("use 10 to 3600 for --duration, and 10 to 5000 for --rate")
-    again = " ".join(f"{name.upper()}={value}" for name, value in vars(given).items())
+    again = " ".join(
+        f"{name.upper()}={value}" for name, value in vars(given).items() if name not in unused
+    )
     print(f"make chaos {again}\n", flush=True)
     # A pause to collect the growing evidence would be a fault that no seed repeats.
     gc.set_threshold(10_000, 10, 10**6)
     folder, passed = Path(tempfile.mkdtemp(prefix="tidings-chaos-")), False
 
     async def interruptibly() -> bool:
-        task = asyncio.ensure_future(run(folder, **vars(given)))
+        task = asyncio.ensure_future(run(folder, given))
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             asyncio.get_running_loop().add_signal_handler(number, task.cancel)
         try:

@@ -5,9 +5,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from chaos import consent, crossings, figures, late_work, limits, neighbours, steps
+from chaos import consent, continuity, crossings, figures, late_work, limits, neighbours, steps
 from chaos.breaches import Breach, Finding
-from chaos.cluster import LEASE
 from chaos.evidence import Emitted, Evidence, Json, Message, copies, is_take, seconds, takes
 from chaos.providers import Poison
 from chaos.recovery import PATIENCE, Recovery
@@ -67,7 +66,7 @@ class Verdict:
 def judge(evidence: Evidence, recoveries: Sequence[Recovery], mishaps: Iterable[str]) -> Verdict:
     breaches: dict[Breach, list[str]] = {breach: [] for breach in Breach}
     own = _ends, _repeats, _timing, _digests, _histories
-    others = limits, late_work, neighbours, crossings, steps, consent, figures
+    others = limits, late_work, neighbours, crossings, steps, consent, figures, continuity
     for check in (*own, *(each.check for each in others)):
         for breach, what in check(evidence):
             breaches[breach].append(what)
@@ -243,7 +242,7 @@ def _late_recoveries(recoveries: Sequence[Recovery]) -> Iterator[str]:
         after = " + ".join(each.faults)
         if each.resumed is None or each.caught_up is None:
             yield f"work was still waiting {PATIENCE:g} s after: {after}"
-        elif each.resumed > LEASE:
+        elif each.resumed > each.allowed:
             yield f"work resumed {each.resumed:.1f} s after: {after}"
 
 

@@ -13,6 +13,7 @@ from pathlib import Path
 import aiohttp
 
 import tidings
+from chaos.patroni import Patroni
 from chaos.proxy import Proxy
 from tidings.cli.process import Role
 from tidings.db.database import Database
@@ -31,7 +32,7 @@ _SOURCE = Path(tidings.__file__).parents[1]
 
 
 class Node:
-    """One `tidings serve`. It reaches each server through a proxy of its own."""
+    """One `tidings serve`. It reaches each single server through a proxy of its own."""
 
     def __init__(self, role: Role, number: int, folder: Path, processes: int) -> None:
         self.role, self.name, self._processes = role, f"{role}-{number}", processes
@@ -101,11 +102,12 @@ class Node:
 class Cluster:
     key: str
 
-    def __init__(self, folder: Path, *, broker: bool, processes: int = 1) -> None:
-        self.postgres = Postgres(folder / "postgres")
-        self.rabbitmq = RabbitMQ(folder / "rabbitmq") if broker else None
+    def __init__(self, folder: Path, mode: str, processes: int) -> None:
         self.logs = folder / "logs"
         self.logs.mkdir()
+        data = folder / "postgres"
+        self.postgres = Patroni(data, self.logs) if mode == "failover" else Postgres(data)
+        self.rabbitmq = None if mode == "postgres" else RabbitMQ(folder / "rabbitmq")
         self.nodes = [
             Node(role, number, self.logs, processes) for role in Role for number in (1, 2)
         ]
@@ -115,7 +117,7 @@ class Cluster:
 
     async def start(self, stack: AsyncExitStack) -> None:
         """Leaves the clean-up on `stack`."""
-        servers: dict[str, Postgres | RabbitMQ] = {"TIDINGS_DATABASE_URL": self.postgres}
+        servers: dict[str, Patroni | Postgres | RabbitMQ] = {"TIDINGS_DATABASE_URL": self.postgres}
         if self.rabbitmq:
             servers["TIDINGS_AMQP_URL"] = self.rabbitmq
         for server in servers.values():
@@ -133,6 +135,9 @@ class Cluster:
         for node in self.nodes:
             node.environ |= shared
             for variable, server in servers.items():
+                if isinstance(server, Patroni):
+                    node.environ[variable] = server.url
+                    continue
                 proxy = await stack.enter_async_context(Proxy(partial(getattr, server, "url")))
                 node.proxies[server.title], node.environ[variable] = proxy, proxy.url
             stack.callback(node.kill)

@@ -170,6 +170,8 @@ class Evidence:
     suppressions: list[Json] = field(default_factory=list)
     # Each reading of the figures, in order.
     figures: list[Counter[Figure]] = field(default_factory=list)
+    # Each reading of one inbox, as positions by id. The last is of all of it.
+    inbox: list[dict[str, int]] = field(default_factory=list)
     # Of each recipient who is in the consent record.
     exports: dict[str, Json] = field(default_factory=dict)
 

@@ -40,6 +40,7 @@ def _catalogue(cluster: Cluster, workload: Workload) -> list[Fault]:
         add(f"kill -9 {role}", partial(_kill, cluster.of(role)), role)
         add(f"freeze {role}", partial(_freeze, cluster.of(role)), role)
     add("rolling restart", partial(_roll, cluster), *Role)
+    assert isinstance(cluster.postgres, Postgres)
     add("PostgreSQL crashes", partial(_crash, cluster.postgres), "postgres")
     add("PostgreSQL refuses writes", partial(_refuse_writes, cluster.postgres), "postgres")
     if rabbitmq := cluster.rabbitmq:

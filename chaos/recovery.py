@@ -4,6 +4,7 @@ import asyncio
 import time
 from dataclasses import dataclass
 
+from chaos.cluster import LEASE
 from chaos.evidence import Call
 from chaos.workload import Workload
 
@@ -21,6 +22,7 @@ class Recovery:
     resumed: float | None
     # Every immediate event accepted before the end has arrived, what the faults stranded included.
     caught_up: float | None
+    allowed: float = LEASE
 
 
 class Watch:
@@ -29,9 +31,9 @@ class Watch:
         self._read = {"webhook": 0, "sms": 0}
         self._arrived: set[str] = set()
 
-    async def recovery(self, faults: tuple[str, ...]) -> Recovery:
+    async def recovery(self, faults: tuple[str, ...], ended: float, allowed: float) -> Recovery:
         """Call this as the faults end."""
-        workload, ended = self._workload, time.time()
+        workload = self._workload
         self._news()
         owed, workload.owed = workload.owed - self._arrived, set()
         probes: set[str] = set()
@@ -51,7 +53,7 @@ class Watch:
                     owed.remove(id)
                     last_owed = call.at
         resumed = max(firsts.values()) - ended if len(firsts) == 3 else None
-        return Recovery(faults, resumed, None if owed else last_owed - ended)
+        return Recovery(faults, resumed, None if owed else last_owed - ended, allowed)
 
     def _news(self) -> list[Call]:
         calls, providers = [], self._workload.providers

@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 
 from chaos.checker import Verdict
-from chaos.cluster import LEASE
 from chaos.events import HEAVY
 from chaos.evidence import Evidence
 from chaos.recovery import Recovery
@@ -32,9 +31,10 @@ def summary(evidence: Evidence, recoveries: Sequence[Recovery], verdict: Verdict
         sent = sum(evidence.kind(each) is kind for each in evidence.calls)
         return f"{most - sent}/{most}"
 
+    allowed = recoveries[0].allowed
     falls = "/".join(str(made[Kind.UNCONFIRMED, each]) for each in UNTIL_DELIVERED)
     rows: list[tuple[str, object]] = [
-        ("faults", sum(len(each.faults) for each in recoveries)),
+        ("failovers" if evidence.inbox else "faults", sum(len(each.faults) for each in recoveries)),
         ("events accepted", sum(each.accepted for each in evidence.emitted.values())),
         ("  of a tenant", sum(e.accepted for id, e in evidence.emitted.items() if tenant_of(id))),
         ("deliveries", len(deliveries)),
@@ -51,7 +51,7 @@ def summary(evidence: Evidence, recoveries: Sequence[Recovery], verdict: Verdict
         ("addresses suppressed", len(evidence.suppressions)),
         ("histories read", sum("history" in each for each in deliveries)),
         ("recorded repeats", verdict.recorded_repeats),
-        (f"slowest to resume (lease {LEASE:g} s)", _slowest([r.resumed for r in recoveries])),
+        (f"slowest to resume (of {allowed:g} s)", _slowest([r.resumed for r in recoveries])),
         ("slowest to catch up", _slowest([r.caught_up for r in recoveries])),
     ]
     lines = [f"{name:<50}{value!s:>8}" for name, value in rows]
