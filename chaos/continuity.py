@@ -61,10 +61,9 @@ class Continuity:
 
 def check(evidence: Evidence) -> Iterator[Finding]:
     for id, event in evidence.events.items():
-        cancelled = event["status"] == "cancelled"
-        if id.startswith(_EARLIER) and not cancelled:
+        if id.startswith(_EARLIER) and event["status"] != "cancelled":
             yield Breach.CANCEL_ORDER, f"{id} escaped a cancel that came after it"
-        if id.startswith(_LATER) and cancelled:
+        if id.startswith(_LATER) and event["status"] == "cancelled":
             yield Breach.CANCEL_ORDER, f"{id} was stopped by a cancel that came before it"
     yield from ((Breach.POSITION, each) for each in _misplaced(evidence.inbox))
 

@@ -1,4 +1,6 @@
 import asyncio
+import functools
+import itertools
 import pkgutil
 import sys
 from functools import partial
@@ -152,6 +154,26 @@ async def test_a_repeating_signal_gathers_and_another_does_not_wait_for_it(
     # Closing just as the gap ends must not be missed.
     db.signals.publish("due", "novel")
     await db.signals.close()
+
+
+async def test_a_connection_cut_at_any_moment_is_an_outage(database_url):
+    db = Database(database_url)
+
+    def cut(driver, turns):
+        if turns:
+            asyncio.get_running_loop().call_soon(cut, driver, turns - 1)
+        else:
+            driver.terminate()
+
+    async def work(tx, turns):
+        cut(tx.driver, turns)
+        for number in itertools.count():
+            await tx.rows(text(f"SELECT {number}, CAST(:a AS int[])"), a=[1])
+
+    for turns in range(1, 60):
+        with pytest.raises(ServiceUnavailable):
+            await db.run(functools.partial(work, turns=turns))
+    await db.close()
 
 
 @pytest.mark.parametrize("turns", range(4))

@@ -4,6 +4,7 @@ PostgreSQL commits on its own disk first, and then waits for the replica. If tha
 the transaction is visible to all, yet a failover would undo it.
 """
 
+from collections.abc import Awaitable
 from typing import Any
 
 import asyncpg
@@ -25,18 +26,28 @@ class Connection(asyncpg.Connection):  # type: ignore[misc]
         super().__init__(*args, **options)
         self.add_log_listener(Connection._hear)
 
-    async def execute(self, *args: Any, **options: Any) -> Any:
-        return self._confirmed(await super().execute(*args, **options))
+    def execute(self, *args: Any, **options: Any) -> Awaitable[Any]:
+        return self._confirmed(super().execute(*args, **options))
 
-    async def fetch(self, *args: Any, **options: Any) -> Any:
-        return self._confirmed(await super().fetch(*args, **options))
+    def fetch(self, *args: Any, **options: Any) -> Awaitable[Any]:
+        return self._confirmed(super().fetch(*args, **options))
+
+    def fetchval(self, *args: Any, **options: Any) -> Awaitable[Any]:
+        return self._confirmed(super().fetchval(*args, **options))
 
     def _hear(self, message: asyncpg.PostgresLogMessage) -> None:
         # Its text is translated, and its code is that of any warning.
         if message.severity_en == "WARNING" and message.server_source_filename == "syncrep.c":
             self._unconfirmed = True
 
-    def _confirmed(self, answer: Any) -> Any:
+    async def _confirmed(self, statement: Awaitable[Any]) -> Any:
+        try:
+            answer = await statement
+        except AttributeError:
+            # The driver's way of failing when it is cut between the steps of one statement.
+            if self.is_closed():
+                raise asyncpg.ConnectionDoesNotExistError("connection was closed") from None
+            raise
         if self._unconfirmed:
             self.terminate()
             raise ServiceUnavailable("PostgreSQL's replica has not confirmed a commit")
