@@ -1,40 +1,87 @@
-"""`tidings --help` and importing the client. The target: under a third of importing the server."""
+"""How long commands take to start: against importing the server, and against an older commit.
+
+The targets: `--help` and the client under a third of the server's time, and `emit` and `test`
+under half of their own at that commit.
+"""
 
 import argparse
+import compileall
+import os
 import subprocess
 import sys
-import time
+import tempfile
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 from statistics import median
 
+ROOT = Path(__file__).parents[1]
 # What `tidings serve` loads for all of its roles, before any provider.
 SERVER = "cli.process web.app web.api channels.worker planner.duties tracking.services"
-COMMANDS = {
-    "importing the server": [
-        "-c",
-        "".join(f"import tidings.{name}\n" for name in SERVER.split())
-        + "tidings.web.routes.routers()",
-    ],
+IMPORT_SERVER = ["-c", "".join(f"import tidings.{name}\n" for name in SERVER.split())]
+LIGHT = {
     "importing the client": ["-c", "import tidings.client"],
     "tidings --help": ["-m", "tidings", "--help"],
 }
+HALVED = {
+    "tidings emit": ["-m", "tidings", "emit", "a.b", "--to", "ada", "--data", '{"n": 1}'],
+    "tidings test": ["-m", "tidings", "test", "tidings/cli/starter"],
+}
 
 
-def seconds(arguments):
-    began = time.perf_counter()
-    subprocess.run([sys.executable, *arguments], check=True, stdout=subprocess.DEVNULL)
-    return time.perf_counter() - began
+class Accepting(BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.rfile.read(int(self.headers["Content-Length"]))
+        self.send_response(202)
+        self.end_headers()
+        self.wfile.write(b'{"id": "1", "status": "accepted"}')
+
+    def log_message(self, *_):
+        pass
+
+
+def seconds(source, arguments, environ):
+    """Of CPU: a command is one thread that hardly waits, and a busy machine disturbs this less."""
+    command = [sys.executable, *arguments]
+    process = subprocess.Popen(command, cwd=source, env=environ, stdout=subprocess.DEVNULL)
+    _, status, used = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{' '.join(command)} failed in {source}")
+    return used.ru_utime + used.ru_stime
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=9, help="default: 9")
-    # In turns, so that a busy moment slows all alike. The first round only warms the caches.
-    rounds = [list(map(seconds, COMMANDS.values())) for _ in range(parser.parse_args().rounds + 1)]
-    medians = [median(column) for column in zip(*rounds[1:], strict=True)]
-    for name, taken in zip(COMMANDS, medians, strict=True):
-        print(f"{name}: {taken * 1000:.0f} ms, {taken / medians[0]:.2f} of the server's time")
-    if max(medians[1:]) >= medians[0] / 3:
-        sys.exit("That is over a third.")
+    parser.add_argument("--against", default="2c28ddf", help="default: the previous release")
+    options = parser.parse_args()
+    api = HTTPServer(("127.0.0.1", 0), Accepting)
+    threading.Thread(target=api.serve_forever, daemon=True).start()
+    url = f"http://127.0.0.1:{api.server_port}"
+    environ = os.environ | {"TIDINGS_URL": url, "TIDINGS_API_KEY": "key"}
+    with tempfile.TemporaryDirectory() as old:
+        archive = subprocess.check_output(["git", "archive", options.against, "tidings"], cwd=ROOT)
+        subprocess.run(["tar", "-xC", old], input=archive, check=True)
+        for source in (ROOT, Path(old)):
+            compileall.compile_dir(source / "tidings", quiet=1)
+        runs = {"server": (ROOT, IMPORT_SERVER)}
+        runs |= {name: (ROOT, arguments) for name, arguments in (LIGHT | HALVED).items()}
+        runs |= {f"old {name}": (old, arguments) for name, arguments in HALVED.items()}
+        # In turns, so that a busy moment slows all alike. The first round only warms the caches.
+        rounds = [
+            {name: seconds(*run, environ) for name, run in runs.items()}
+            for _ in range(options.rounds + 1)
+        ]
+    taken = {name: median(each[name] for each in rounds[1:]) * 1000 for name in runs}
+    comparisons = [(name, "server", "importing the server", 1 / 3) for name in LIGHT]
+    comparisons += [(name, f"old {name}", options.against, 1 / 2) for name in HALVED]
+    missed = []
+    for name, other, called, target in comparisons:
+        ratio = taken[name] / taken[other]
+        print(f"{name}: {taken[name]:.0f} ms, {ratio:.2f} of {called} ({taken[other]:.0f} ms)")
+        missed += [name] * (ratio >= target)
+    if missed:
+        sys.exit(f"Over the target: {', '.join(missed)}.")
 
 
 if __name__ == "__main__":

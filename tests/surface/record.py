@@ -37,8 +37,8 @@ def _commands(name, command):
         for flag in (*each.opts, *each.secondary_opts):
             kinds[each.param_type_name].append(flag if each.required else f"{flag}=")
     yield name, " ".join([*kinds["argument"], "*", *kinds["option"]])
-    for word, inner in getattr(command, "commands", {}).items():
-        yield from _commands(f"{name} {word}", inner)
+    for word in command.list_commands(None) if hasattr(command, "commands") else ():
+        yield from _commands(f"{name} {word}", command.get_command(None, word))
 
 
 def _python(name, value):

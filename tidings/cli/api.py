@@ -40,12 +40,15 @@ class Api:
     """Use it in a `with`. Any failure is a `TidingsError`."""
 
     def __init__(self, timeout: float = 60) -> None:
+        import ssl
+
         import httpx
 
         url, key = credentials()
         self.url = addresses.shown(url)
         try:
-            local = httpx.URL(url).host in ("localhost", "127.0.0.1", "::1")
+            parts = httpx.URL(url)
+            local = parts.host in ("localhost", "127.0.0.1", "::1")
         except httpx.InvalidURL as error:
             raise Invalid.at("TIDINGS_URL", str(error)) from None
         self._client = httpx.Client(
@@ -54,6 +57,8 @@ class Api:
             timeout=httpx.Timeout(timeout, connect=5),
             # A proxy from the environment could not reach loopback.
             trust_env=not local,
+            # The authorities take a while to load, and plain HTTP has no use for them.
+            verify=parts.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
         )
 
     def __enter__(self) -> Self:

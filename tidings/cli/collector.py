@@ -1,6 +1,13 @@
-"""The garbage collector's settings for a process that serves."""
+"""The garbage collector's settings."""
 
+import atexit
 import gc
+
+
+def spare_the_start() -> None:
+    """Imports make many objects and little garbage, and a process that ends needs no search."""
+    gc.set_threshold(500_000)
+    atexit.register(gc.freeze)
 
 
 def tune_collector() -> None:

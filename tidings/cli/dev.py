@@ -1,6 +1,5 @@
 """The `dev` command."""
 
-import asyncio
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,6 +9,8 @@ import typer
 from tidings.model.errors import Invalid, TidingsError
 
 if TYPE_CHECKING:
+    import asyncio
+
     from tidings.model.settings import Settings
 
 
@@ -71,7 +72,7 @@ def dev(
 
 
 async def _serve(
-    settings: "Settings", port: int, stop: asyncio.Event, *, example: str | None
+    settings: "Settings", port: int, stop: "asyncio.Event", *, example: str | None
 ) -> None:
     from tidings.cli.process import serve
     from tidings.web.pages import shop, workspaces

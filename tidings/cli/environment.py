@@ -4,11 +4,14 @@ import os
 import shlex
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tidings.model import addresses
 from tidings.model.environment import is_set, setting
 from tidings.model.errors import Invalid
-from tidings.model.settings import Settings
+
+if TYPE_CHECKING:
+    from tidings.model.settings import Settings
 
 _DEV_ENV = Path(".tidings/env")
 
@@ -38,5 +41,7 @@ def credentials() -> tuple[str, str]:
         raise Invalid.at("TIDINGS_URL", "write a full URL, such as http://localhost:8000") from None
 
 
-def database_settings() -> Settings:
+def database_settings() -> "Settings":
+    from tidings.model.settings import Settings
+
     return Settings.from_env(os.environ if is_set("TIDINGS_DATABASE_URL") else _dev_environment())

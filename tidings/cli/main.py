@@ -1,34 +1,70 @@
-"""The `tidings` command. Each command imports what it needs, so that `--help` is quick."""
+"""The `tidings` command. Only the command that runs is loaded, and it imports what it needs."""
 
+import os
 import sys
+from importlib import import_module
+from typing import Any
 
 import typer
+from typer.core import TyperGroup
 
-from tidings.cli import (
-    config,
-    dev,
-    events,
-    importing,
-    offline,
-    plan,
-    relay,
-    server,
-    status,
-    stopping,
-)
-from tidings.cli.collector import tune_collector
-from tidings.cli.dead import dead
-from tidings.cli.keys import keys
+from tidings.cli.collector import spare_the_start
 from tidings.cli.output import say
-from tidings.cli.providers import channels, providers
-from tidings.cli.schedules import schedules
-from tidings.cli.stats import stats
-from tidings.cli.suppressions import suppressions
-from tidings.cli.tenants import tenants
 from tidings.model.errors import TidingsError
+
+# Each is a function or a group of this package, in the order of `--help`.
+_COMMANDS = {
+    "dev": "dev.dev",
+    "serve": "server.serve",
+    "migrate": "server.migrate",
+    "init": "offline.init",
+    "check": "offline.check",
+    "simulate": "offline.simulate",
+    "test": "offline.test",
+    "plan": "plan.plan",
+    "apply": "config.apply",
+    "pull": "config.pull",
+    "emit": "events.emit",
+    "explain": "events.explain",
+    "cancel": "stopping.cancel",
+    "status": "status.status",
+    "stats": "stats.stats",
+    "import": "importing.import_recipients",
+    "relay": "relay.relay",
+    "keys": "keys.keys",
+    "dead": "dead.dead",
+    "providers": "providers.providers",
+    "channels": "providers.channels",
+    "rules": "stopping.rules",
+    "tenants": "tenants.tenants",
+    "suppressions": "suppressions.suppressions",
+    "schedules": "schedules.schedules",
+}
+
+
+class _Commands(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        # A mistyped name is compared with those that are loaded.
+        for name in [cmd_name] if cmd_name in _COMMANDS else _COMMANDS:
+            module, attribute = _COMMANDS[name].split(".")
+            found = getattr(import_module(f"tidings.cli.{module}"), attribute)
+            holder = typer.Typer(rich_markup_mode=None)
+            if isinstance(found, typer.Typer):
+                holder.add_typer(found, name=name)
+            else:
+                holder.command(name)(found)
+            self.commands.update(typer.main.get_group(holder).commands)
+        return self.commands.get(cmd_name)
+
 
 app = typer.Typer(
     name="tidings",
+    cls=_Commands,
+    # Typer makes a group only of what has commands or a callback.
+    callback=lambda: None,
     help="A notification pipeline: events in, tracked deliveries out.",
     no_args_is_help=True,
     add_completion=False,
@@ -38,36 +74,13 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-app.command()(dev.dev)
-app.command()(server.serve)
-app.command()(server.migrate)
-app.add_typer(keys, name="keys")
-app.command()(offline.init)
-app.command()(offline.check)
-app.command()(offline.simulate)
-app.command()(offline.test)
-app.command()(plan.plan)
-app.command()(config.apply)
-app.command()(config.pull)
-app.command()(events.emit)
-app.command()(events.explain)
-app.command()(stopping.cancel)
-app.command()(status.status)
-app.command()(stats)
-app.add_typer(dead, name="dead")
-app.add_typer(providers, name="providers")
-app.add_typer(channels, name="channels")
-app.add_typer(stopping.rules, name="rules")
-app.add_typer(tenants, name="tenants")
-app.add_typer(suppressions, name="suppressions")
-app.command("import")(importing.import_recipients)
-app.command()(relay.relay)
-app.add_typer(schedules, name="schedules")
-
 
 def main() -> None:
-    # Imports make little garbage, and looking for it would be a fifth of their time.
-    tune_collector()
+    spare_the_start()
+    # Pydantic would search every installed package for plug-ins, which see all input.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    # httpx would load its own command, with Rich, Click and Pygments. It does well without.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     try:
         app(prog_name="tidings")
     except TidingsError as error:

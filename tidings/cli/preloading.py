@@ -1,8 +1,9 @@
-"""What the roles would each import for themselves, loaded before a fork so that it is shared."""
+"""What the roles import as they go, loaded first: no call then waits for it, and forks share it."""
 
 from collections.abc import Collection
 from importlib import import_module
 
+from tidings.model.fields import Model
 from tidings.model.settings import Settings
 
 _MODULES = {
@@ -14,11 +15,21 @@ _MODULES = {
         "planner.sources",
         "queues.dispatcher",
         "tracking.services",
+        "providers.transport.http_pool",
     ],
-    "worker": ["channels.worker"],
+    "worker": ["channels.worker", "providers.transport.http_pool"],
 }
 
 
 def preload(settings: Settings, roles: Collection[str]) -> None:
     for name in ["web.app", *(each for role in roles for each in _MODULES[role])]:
         import_module(f"tidings.{name}")
+    if "api" in roles and settings.sign_on:
+        import_module("authlib.oidc.core")
+    _build(Model)
+
+
+def _build(model: type[Model]) -> None:
+    model.model_rebuild(raise_errors=False)
+    for each in model.__subclasses__():
+        _build(each)

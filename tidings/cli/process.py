@@ -78,10 +78,10 @@ def run(
             public_url=addresses.shown(settings.public_url),
         )
     with bind(host, port) as listening:
+        preload(settings, roles)
         if processes == 1:
             uvloop.run(main(None, lambda: None))
         else:
-            preload(settings, roles)
             Parent(processes, listening, lambda *given: uvloop.run(main(*given))).run()
 
 

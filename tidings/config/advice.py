@@ -12,7 +12,7 @@ from tidings.config.variables import VARIABLE, faults_between_keys
 from tidings.model.consent import category_scope
 from tidings.model.delivery import Channel, Priority
 from tidings.providers.advice import doubtful_keys
-from tidings.providers.push.base import PushSpec
+from tidings.providers.base import Exclusive
 from tidings.rules.routing import providers_for
 from tidings.rules.ruleset import RuleSet, covers
 from tidings.rules.steps import Rule, Step
@@ -37,7 +37,7 @@ def warnings(
         # Not an error: a stored version may have such an entry, and must still load.
         for fault in faults_between_keys(provider.adapter.spec_type, spot, provider.per_tenant):
             yield spot.problem(f"this provider can never send: {fault}")
-        if issubclass(provider.adapter.spec_type, PushSpec) and provider.exclusive is None:
+        if issubclass(provider.adapter.spec_type, Exclusive) and provider.exclusive is None:
             yield spot.problem(
                 "a phone that changes hands would get both people's pushes; write exclusive: true, "
                 "or exclusive: false if your app shows several accounts at once"

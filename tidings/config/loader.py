@@ -31,7 +31,7 @@ from tidings.model.documents import storable
 from tidings.model.durations import parse_duration
 from tidings.model.happenings import Happening
 from tidings.model.replies import Texting
-from tidings.providers.push.base import PushSpec
+from tidings.providers.base import Exclusive
 from tidings.providers.registry import provider_class
 from tidings.rules.ruleset import ProviderFacts, RuleSet
 from tidings.rules.spec import Category, ChannelSpec, Defaults
@@ -166,7 +166,7 @@ def _provider(spot: Spot, problems: list[Problem]) -> ProviderEntry | None:
     listed = listed_keys(spot)
     _check_unresolved(adapter.spec_type, spot, problems, listed)
     problems += listing_problems(adapter, spot)
-    if issubclass(adapter.spec_type, PushSpec) and holds_variable(spot.get("exclusive")):
+    if issubclass(adapter.spec_type, Exclusive) and holds_variable(spot.get("exclusive")):
         problems.append(spot.get("exclusive").problem("write true or false; not a variable"))
     problems += texting_problems(adapter, spot)
     return ProviderEntry(type_name, adapter, spot.node.plain(nulls=False), listed)

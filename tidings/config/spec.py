@@ -17,9 +17,8 @@ from tidings.model.addresses import parse_url
 from tidings.model.delivery import PENDING, Status
 from tidings.model.fields import Model, OneOrMany, Period
 from tidings.model.happenings import Happening
-from tidings.providers.base import Provider
+from tidings.providers.base import Exclusive, Provider
 from tidings.providers.email.bounce_spec import BounceSpec
-from tidings.providers.push.base import PushSpec
 from tidings.providers.webhook.signing import SigningSecret
 from tidings.rules.ruleset import RuleSet
 
@@ -88,7 +87,7 @@ class ProviderEntry:
     @property
     def exclusive(self) -> bool | None:
         """None if it sends no pushes, or does not say."""
-        if not issubclass(self.adapter.spec_type, PushSpec):
+        if not issubclass(self.adapter.spec_type, Exclusive):
             return None
         return _FLAG.validate_python(self.raw.get("exclusive"))
 

@@ -5,8 +5,7 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 
-from tidings.model.errors import FieldError, Invalid, TooLarge
-from tidings.model.fields import path_of
+from tidings.model.errors import FieldError, Invalid, TooLarge, path_of
 
 MAX_DEPTH = 64
 # More than an event of the largest size can hold.

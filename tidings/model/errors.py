@@ -13,6 +13,10 @@ class FieldError:
         return f"{self.field}: {self.message}" if self.field else self.message
 
 
+def path_of(location: tuple[int | str, ...]) -> str:
+    return "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in location).lstrip(".")
+
+
 class TidingsError(Exception):
     """An expected failure. Its text is one clear line, safe to show and to log."""
 

@@ -20,6 +20,7 @@ from pydantic import (
 
 from tidings.model import durations, times
 from tidings.model.errors import FieldError, Invalid
+from tidings.model.errors import path_of as path_of
 
 T = TypeVar("T")
 M = TypeVar("M", bound=BaseModel)
@@ -30,7 +31,10 @@ _MOST_ERRORS, _SUGGESTED, _MOST_LISTED = 100, 5, 20_000
 class Model(BaseModel):
     """Input that refuses unknown fields and never changes once read."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, hide_input_in_errors=True)
+    # Built at its first use, since a command uses few of them.
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, hide_input_in_errors=True, defer_build=True
+    )
 
 
 def digits(value: object) -> object:
@@ -110,10 +114,6 @@ def suggest(name: object, known: Any) -> str:
     names = {str(each).lower(): str(each) for each in known}
     close = get_close_matches(normalize("NFKC", str(name)[:64]).lower(), names, n=1)
     return f"; did you mean {names[close[0]]!r}?" if close else ""
-
-
-def path_of(location: tuple[int | str, ...]) -> str:
-    return "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in location).lstrip(".")
 
 
 def field_errors(error: ValidationError, model: type[BaseModel]) -> list[FieldError]:

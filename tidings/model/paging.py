@@ -18,7 +18,7 @@ R = TypeVar("R")
 class View(BaseModel):
     """Something that the API answers."""
 
-    model_config = ConfigDict(json_schema_serialization_defaults_required=True)
+    model_config = ConfigDict(json_schema_serialization_defaults_required=True, defer_build=True)
 
 
 class Page(View, Generic[T]):

@@ -29,6 +29,10 @@ class ProviderSpec(Model):
     per_tenant: OneOrMany[str] = ()
 
 
+class Exclusive:
+    """Marks a spec that has push's `exclusive`, for those that would not load HTTP to ask."""
+
+
 def has_key(spec: Mapping[str, Any], key: str) -> bool:
     """Whether a provider's config, as written, gives a key or leaves it to tenants."""
     listed = spec.get("per_tenant", ())

@@ -265,4 +265,4 @@ class Rule(Model):
         ).decode()
 
 
-STEPS = TypeAdapter(tuple[Step, ...])
+STEPS = TypeAdapter(tuple[Step, ...], config={"defer_build": True})

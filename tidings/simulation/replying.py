@@ -6,7 +6,6 @@ from tidings.model.errors import Invalid
 from tidings.model.fields import suggest
 from tidings.model.keys import NO_TENANT, Member
 from tidings.model.replies import Incoming
-from tidings.providers.sms.base import SmsProvider, keyword
 from tidings.simulation.pipeline import Pipeline
 from tidings.simulation.scenario import Replying
 
@@ -28,6 +27,9 @@ async def reply(pipeline: Pipeline, given: Replying) -> None:
     owner = rules.owner(name, given.tenant or tenant)
     if rules.providers[name].per_tenant and not owner:
         raise Invalid.at("reply", f"each tenant has its own {name}; give tenant")
+
+    # It brings the HTTP client, which only a config with such a provider has loaded.
+    from tidings.providers.sms.base import SmsProvider, keyword
 
     adapter = pipeline.config.providers[name].adapter
     kind = (adapter.keyword if issubclass(adapter, SmsProvider) else keyword)(given.text)

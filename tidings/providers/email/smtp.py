@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Annotated, cast
 
-import structlog
 from aiosmtplib import SMTP, SMTPException, SMTPResponseException, SMTPServerDisconnected
 from pydantic import AfterValidator, SecretStr
 
@@ -22,8 +21,6 @@ from tidings.providers.email.smtp_replies import Stage, read_refusal
 from tidings.providers.email.smtp_url import Server
 from tidings.providers.transport.body import SLICE, Body, write
 from tidings.providers.transport.guard import Networks, NotPublic, tenant_refusal
-
-_log = structlog.get_logger(__name__)
 
 
 def _checked(url: SecretStr) -> SecretStr:
@@ -135,7 +132,10 @@ class Smtp(Provider[SmtpSpec]):
             except SMTPResponseException as error:
                 if recipient is email.to or error.code < 500:
                     raise
-                _log.warning("the mail server refused a copy", delivery=email.id, code=error.code)
+                # Here, so that checking a config does not load the logging library.
+                from tidings.telemetry.logs import log
+
+                log.warning("the mail server refused a copy", delivery=email.id, code=error.code)
         # The library's `data` would hide whether a failure came before or after the content.
         attempt.stage = Stage.DATA
         await _command(smtp, 3, b"DATA")

@@ -10,7 +10,7 @@ from pydantic_core import to_json
 from tidings.model.delivery import Priority
 from tidings.model.keys import Tenant, fold
 from tidings.model.outcomes import Refused
-from tidings.providers.base import Message
+from tidings.providers.base import Exclusive, Message
 from tidings.providers.cutting import cut
 from tidings.providers.transport.http import HttpSpec
 
@@ -28,7 +28,7 @@ def given(**fields: object) -> Payload:
     return {name: value for name, value in fields.items() if value is not None}
 
 
-class PushSpec(HttpSpec):
+class PushSpec(HttpSpec, Exclusive):
     # Whether registering a token takes it from any other recipient.
     exclusive: bool | None = None
 

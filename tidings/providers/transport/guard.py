@@ -6,13 +6,15 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-import httpx
 from pydantic import PlainSerializer, PlainValidator, WithJsonSchema
 
 from tidings.model.fields import OneOrMany
 from tidings.model.outcomes import Unavailable
+
+if TYPE_CHECKING:
+    import httpx
 
 Network = IPv4Network | IPv6Network
 
@@ -115,8 +117,10 @@ def host_of(url: str) -> str:
 
 
 @lru_cache(maxsize=4096)
-def parse_url(text: str) -> httpx.URL:
+def parse_url(text: str) -> "httpx.URL":
     """An http(s) URL, or a `ValueError` that does not repeat it."""
+    import httpx
+
     try:
         url = httpx.URL(text.strip())
         host = url.raw_host.decode("ascii")
@@ -131,7 +135,7 @@ def parse_url(text: str) -> httpx.URL:
     raise ValueError("write a full http or https URL, such as https://example.com/hook")
 
 
-def port_of(url: httpx.URL) -> int:
+def port_of(url: "httpx.URL") -> int:
     return url.port if url.port is not None else 443 if url.scheme == "https" else 80
 
 

@@ -4,7 +4,7 @@ import asyncio
 from base64 import b64encode
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Annotated, Any, ClassVar, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, TypeVar
 
 import httpx
 from pydantic import AfterValidator, SecretStr
@@ -13,9 +13,11 @@ from tidings.model.outcomes import Reach, Refused, Throttled, Unavailable, Unkno
 from tidings.providers.base import Provider, ProviderSpec
 from tidings.providers.details import clean, secrets_of
 from tidings.providers.transport.guard import Network, Networks, host_of, parse_url, tenant_refusal
-from tidings.providers.transport.http_pool import Failure, HttpPool
-from tidings.providers.transport.replies import Reply
+from tidings.providers.transport.replies import Failure, Reply
 from tidings.providers.transport.requests import Request, build_request
+
+if TYPE_CHECKING:
+    from tidings.providers.transport.http_pool import HttpPool
 
 
 def _base_url(text: str) -> str:
@@ -166,12 +168,18 @@ class HttpProvider(Provider[HttpSpecT]):
         return keys.get(host) or next(iter(keys.values()))
 
     @cached_property
-    def _pool(self) -> HttpPool:
-        return HttpPool(self.spec.concurrency, http2=self.http2, guard=self.guard())
+    def _pool(self) -> "HttpPool":
+        return self._new_pool(self.guard())
 
     @cached_property
-    def _tenant_pool(self) -> HttpPool:
-        return HttpPool(self.spec.concurrency, http2=self.http2, guard=self.spec.allow_networks)
+    def _tenant_pool(self) -> "HttpPool":
+        return self._new_pool(self.spec.allow_networks)
+
+    def _new_pool(self, guard: Sequence[Network] | None) -> "HttpPool":
+        # Checking a config needs the adapters, but not the quarter of a second that this takes.
+        from tidings.providers.transport.http_pool import HttpPool
+
+        return HttpPool(self.spec.concurrency, http2=self.http2, guard=guard)
 
     @cached_property
     def _tenant_keys_by_host(self) -> dict[str, str]:

@@ -19,12 +19,10 @@ from tidings.providers.transport.guard import Network, NotPublic, is_allowed
 from tidings.providers.transport.http1 import Http1
 from tidings.providers.transport.http2 import http2_transport
 from tidings.providers.transport.proxy import Proxy, ProxyFailed
-from tidings.providers.transport.replies import MAX_REPLY, Progress, Reply
+from tidings.providers.transport.replies import MAX_REPLY, Failure, Progress, Reply
 from tidings.providers.transport.requests import Request, for_httpx
 from tidings.providers.transport.tls import tls_context
 from tidings.providers.transport.tunnels import Tunnels
-
-Failure = Refused | Unavailable | Unknown
 
 # Many servers close an idle connection after five seconds. A request that crosses that close
 # ends in doubt, so we let go first.

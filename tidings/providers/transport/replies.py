@@ -10,6 +10,10 @@ from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any
 
+from tidings.model.outcomes import Refused, Unavailable, Unknown
+
+Failure = Refused | Unavailable | Unknown
+
 MAX_REPLY = 1 << 20
 _LONGEST_WAIT = 86_400.0
 

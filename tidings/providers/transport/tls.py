@@ -5,8 +5,6 @@ import re
 import ssl
 from functools import cache
 
-import httpx
-
 from tidings.model.environment import read_file
 from tidings.model.errors import Invalid
 
@@ -27,6 +25,8 @@ def _shared(*_: object) -> ssl.SSLContext:
 
 def new_tls_context() -> ssl.SSLContext:
     """The public roots are certifi's, or `SSL_CERT_FILE` or `SSL_CERT_DIR` if set."""
+    import httpx
+
     context = httpx.create_ssl_context()
     if private := private_authorities():
         context.load_verify_locations(cadata=private)

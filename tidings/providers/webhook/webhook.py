@@ -16,8 +16,7 @@ from tidings.providers.base import Message, has_key
 from tidings.providers.details import clean
 from tidings.providers.transport.guard import Network, destination_of, host_of, parse_url
 from tidings.providers.transport.http import HttpProvider, HttpSpec, SecretUrl, throttle_reach
-from tidings.providers.transport.http_pool import Failure
-from tidings.providers.transport.replies import Reply
+from tidings.providers.transport.replies import Failure, Reply
 from tidings.providers.transport.requests import JSON_HEADERS, Request
 from tidings.providers.webhook.signing import SigningSecret, sign
 

@@ -7,13 +7,6 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 import httpx
-from authlib.oauth2.rfc6749.parameters import prepare_grant_uri
-from authlib.oauth2.rfc7636 import create_s256_code_challenge
-from authlib.oidc.core import CodeIDToken
-from joserfc import jwt
-from joserfc.errors import JoseError
-from joserfc.jwk import KeySet
-from joserfc.jws import JWSRegistry
 
 from tidings.model.documents import storable
 from tidings.model.errors import TidingsError
@@ -52,6 +45,9 @@ class Provider:
         self._about = about
 
     def url_for(self, attempt: Attempt) -> str:
+        from authlib.oauth2.rfc6749.parameters import prepare_grant_uri
+        from authlib.oauth2.rfc7636 import create_s256_code_challenge
+
         scopes = ["openid", "email", "profile"]
         # Some providers need this scope for the claim, and others refuse it.
         if self._settings.groups and "groups" in self._about.get("scopes_supported", ()):
@@ -70,6 +66,11 @@ class Provider:
         return url
 
     async def claims(self, attempt: Attempt, code: str, now: int) -> dict[str, Any]:
+        from authlib.oidc.core import CodeIDToken
+        from joserfc import jwt
+        from joserfc.jwk import KeySet
+        from joserfc.jws import JWSRegistry
+
         tokens = await self._redeem(attempt, code)
         keys: Any = _json(await self._http.get(self._about["jwks_uri"]))
         registry = JWSRegistry(algorithms=_ALGORITHMS, strict_check_header=False)
@@ -122,6 +123,9 @@ class Provider:
 @asynccontextmanager
 async def provider(settings: SignOn, redirect_uri: str) -> AsyncIterator[Provider]:
     """Nothing is kept between sign-ins, so a provider's new keys work at once."""
+    # Imported only where sign-on is set up.
+    from joserfc.errors import JoseError
+
     try:
         async with _client(parse_url(settings.issuer)) as http:
             about = _json(await http.get(f"{settings.issuer}/.well-known/openid-configuration"))
