@@ -47,6 +47,14 @@ const { token } = await tidings.createToken(id, acme);
 const inbox = await new Tidings({ apiKey: token }).request("get", "/v1/me/inbox");
 assert.deepEqual([inbox.recipient, inbox.tenant], [id, "acme"]);
 
+const attachments = [
+  { file: await tidings.uploadFile("a.pdf", Buffer.from("PDF"), "application/pdf") },
+  { file: await tidings.uploadFile("b.png", new Blob(["logo"], { type: "image/png" })) },
+];
+const filed = await tidings.getEvent((await tidings.emit({ type: "f", to: 7, attachments })).id);
+const kinds = filed.attachments.map((each) => `${each.content_type} ${each.size}`);
+assert.deepEqual(kinds, ["application/pdf 3", "image/png 4"]);
+
 const event = { type: "ping", id, to: id, delay: "1h", ...acme };
 assert.equal((await tidings.emit(event)).status, "accepted");
 assert.equal((await tidings.emit(event)).status, "duplicate");

@@ -12,7 +12,9 @@ from tests.providers.cases_email import CASES
 from tests.providers.conformance import rig
 from tests.support.wait import eventually
 from tests.tracking.shop import Shop
-from tidings.providers import Accepted, Attachment, Content
+from tidings.providers import Accepted, Attachment, Content, Message
+from tidings.providers.email.base import compose
+from tidings.providers.email.mailboxes import parse_mailbox
 from tidings.providers.transport.body import SLICE, Base64, Body, encoded_file, json_body
 
 every = pytest.mark.parametrize("case", CASES, ids=str)
@@ -59,6 +61,29 @@ async def test_a_file_that_the_html_names_is_inline_and_a_large_one_arrives_whol
     assert files == {b"code": "qr.png", large: None}
     assert logo.replace(".", "").isalnum()
     assert html.startswith(f'<img src="cid:qr.png"><img src="cid:{logo}"><img src="cid:other">')
+
+
+@every
+async def test_a_content_id_comes_before_any_file_of_that_name(case):
+    attachments = [
+        Attachment("a.png", "image/png", b"logo", "logo@shop"),
+        Attachment("b.png", "image/png", b"code", "qr"),
+        Attachment("qr", "application/pdf", b"invoice"),
+    ]
+    html = '<img src="cid:logo@shop"><img src="cid:qr"><img src="cid:%s">'
+    async with rig(case) as r:
+        content = Content(title="Hi", body="Hello", html=html % "b.png")
+        assert isinstance(await r.send(content=content, attachments=attachments), Accepted)
+    sent, files = files_of(case.type, r.stand_in.received[0].payload)
+    assert files == {b"logo": "logo@shop", b"code": "qr", b"invoice": None}
+    assert sent.startswith(html % "qr")
+
+
+def test_without_html_a_file_with_a_content_id_is_plainly_attached():
+    attachments = [Attachment("a.png", "image/png", b"logo", "logo")]
+    given = {"id": "1", "address": "a@example.com", "now": None, "attachments": attachments}
+    email = compose(Message(content=Content(body="Hi"), **given), parse_mailbox("b@example.com"))
+    assert [each.content_id for each in email.attachments] == [None]
 
 
 @pytest.mark.parametrize("size", [0, 1, 56, 57, 58, 47_880, 47_881, 200_000])

@@ -292,6 +292,8 @@ async def test_botocore_agrees_with_our_signatures_and_request(token):
 
 
 async def test_ses_falls_back_on_the_aws_environment_variables(monkeypatch):
+    # Whatever profile or role this machine has stays out of it.
+    monkeypatch.setattr("tidings.providers.aws.identity.find_spec", lambda name: None)
     for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"):
         monkeypatch.delenv(name, raising=False)
     async with rig(APIS["ses"], access_key_id=None, secret_access_key=None) as r:

@@ -12,6 +12,7 @@ from tidings.channels import measuring
 from tidings.channels.bulkhead import Bulkhead
 from tidings.channels.bulkheads import Bulkheads
 from tidings.channels.calls import call, lease_margin
+from tidings.channels.fetching import FetchingQueue
 from tidings.channels.own_sender import OwnSender
 from tidings.channels.reaper import BUSY, Reaper
 from tidings.channels.results import Results
@@ -107,6 +108,8 @@ class Worker:
             queue = BrokerQueue(self._broker, name)
         else:
             queue = DirectQueue(self._agenda, name)
+        if lane.channel is Channel.EMAIL and self._runtime.s3:
+            queue = FetchingQueue(self._runtime, lane, queue)
         given = self._runtime, lane, queue, self.bulkheads, self._launch
         sender = OwnSender(*given, self._turns[lane.priority]) if lane.own else Sender(*given)
         self.loops.start(

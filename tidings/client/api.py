@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 from datetime import datetime, timedelta
+from hashlib import sha256
+from mimetypes import guess_type
 from operator import itemgetter
 from typing import Any, Unpack
 
@@ -19,6 +21,7 @@ from tidings.client.arguments import (
 )
 from tidings.client.calls import Call, body, listing, nothing, operation, query, segment
 from tidings.model.emitting import AnyId, EventFields, event_document, given, identified
+from tidings.model.errors import Invalid
 
 
 def _results(answer: Any) -> list[answers.Result]:
@@ -53,6 +56,18 @@ class Api:
         """Up to 1,000 and 16 MiB, accepted in order. A refused one has errors in its result."""
         listed = [identified(event, f"events[{n}]") for n, event in enumerate(events)]
         return Call("POST", "/v1/events/batch", _results, body({"events": listed}))
+
+    @operation
+    def upload_file(
+        self, filename: str, content: bytes, *, content_type: str | None = None
+    ) -> Call[str]:
+        """Gives the id to attach as `{"file": id}`. The type is guessed from the name."""
+        if not isinstance(content, bytes | bytearray | memoryview):
+            raise Invalid.at("content", "pass the file's bytes, as from Path.read_bytes()")
+        content, (guess, packed) = bytes(content), guess_type(filename)
+        named = {"filename": filename, "content_type": content_type or (None if packed else guess)}
+        said = given(named) | {"size": len(content), "sha256": sha256(content).hexdigest()}
+        return Call("POST", "/v1/files", itemgetter("id"), body(said), upload=content)
 
     @operation
     def get_event(

@@ -32,6 +32,8 @@ class Call(Generic[T]):
     query: Mapping[str, Any] = field(default_factory=dict)
     # Whether doing it twice is harmless.
     repeatable: bool = True
+    # Bytes to send next, as the answer's `upload` says.
+    upload: bytes | None = field(default=None, repr=False)
 
     def page(self, cursor: str | None) -> "Call[tuple[list[T], str | None]]":
         def read(answer: Any) -> tuple[list[T], str | None]:

@@ -9,7 +9,7 @@ from tenacity import AsyncRetrying, Retrying
 
 from tidings.client.api import Api
 from tidings.client.calls import Call
-from tidings.client.errors import content
+from tidings.client.errors import check_upload, content
 from tidings.client.retrying import already_deleted, policy, reaching
 from tidings.model.addresses import api_root
 from tidings.model.environment import setting
@@ -48,8 +48,22 @@ class _Configured(Api):
             params=call.query or None,
             headers=self._headers,
             content=call.body,
-            extensions={"timeout": httpx.Timeout(self._options["timeout"]).as_dict()},
+            extensions=self._extensions(),
         )
+
+    def _upload(self, answer: httpx.Response, bytes_: bytes) -> httpx.Request:
+        """It may go to another host, so it carries no key."""
+        to = content(answer)["upload"]
+        return httpx.Request(
+            to["method"],
+            to["url"],
+            headers=to["headers"],
+            content=bytes_,
+            extensions=self._extensions(),
+        )
+
+    def _extensions(self) -> dict[str, Any]:
+        return {"timeout": httpx.Timeout(self._options["timeout"]).as_dict()}
 
 
 class Client(_Configured):
@@ -66,7 +80,10 @@ class Client(_Configured):
         trying = Retrying(**policy(self._retries, repeatable=call.repeatable))
         with reaching(self._url):
             answer = trying(self._send, request := self._request(call))
-            return call.read(None if already_deleted(request, answer) else content(answer))
+        if call.upload is not None:
+            with reaching((upload := self._upload(answer, call.upload)).url, "the file store"):
+                check_upload(trying(self._send, upload))
+        return call.read(None if already_deleted(request, answer) else content(answer))
 
     def _items(self, call: Call[T]) -> Iterator[T]:
         cursor = None
@@ -102,7 +119,10 @@ class AsyncClient(_Configured):
         with reaching(self._url):
             request = self._request(call)
             answer: httpx.Response = await trying(self._send, request)
-            return call.read(None if already_deleted(request, answer) else content(answer))
+        if call.upload is not None:
+            with reaching((upload := self._upload(answer, call.upload)).url, "the file store"):
+                check_upload(await trying(self._send, upload))
+        return call.read(None if already_deleted(request, answer) else content(answer))
 
     async def _items(self, call: Call[T]) -> AsyncIterator[T]:
         cursor = None

@@ -1,5 +1,6 @@
 """The server's refusals as exceptions."""
 
+import re
 from contextlib import suppress
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
@@ -67,6 +68,18 @@ def content(response: httpx.Response) -> Any:
         return None if response.status_code == 204 else response.json()
     except ValueError:
         raise TidingsError(_strange(response)) from None
+
+
+def check_upload(response: httpx.Response) -> None:
+    # S3 answers 412 when an earlier try has got through.
+    if response.is_success or response.status_code == 412:
+        return
+    if _problem(response):
+        raise refusal(response)
+    code = re.search(r"<Code>(\w+)</Code>", response.text)
+    said = f"{response.status_code} {code[1] if code else response.reason_phrase}"
+    kind = ServiceUnavailable if response.is_server_error else TidingsError
+    raise kind(f"The file store at {place(response.url)} answered {said}")
 
 
 def place(url: httpx.URL) -> str:

@@ -58,9 +58,9 @@ def _asked(state: RetryCallState) -> float:
 
 
 @contextmanager
-def reaching(url: httpx.URL) -> Iterator[None]:
+def reaching(url: httpx.URL, whom: str = "Tidings") -> Iterator[None]:
     try:
         yield
     except httpx.RequestError as error:
         cause = str(error) or type(error).__name__
-        raise ServiceUnavailable(f"No answer from Tidings at {place(url)}: {cause}") from error
+        raise ServiceUnavailable(f"No answer from {whom} at {place(url)}: {cause}") from error

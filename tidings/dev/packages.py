@@ -13,6 +13,7 @@ VERSIONS = {
     "postgresql": "18.6",
     "rabbitmq-server": "4.2.5",
     "mailpit": "1.30.1",
+    "seaweedfs": "4.18",
     "docker-compose": "5.5.1",
     "kubernetes-helm": "4.2.0",
     "kubernetes-server": "1.34.3",

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from tidings.engine.budget import Budget
+from tidings.engine.calls import Files
 from tidings.engine.changes import Changes
 from tidings.engine.storage import Storage
 from tidings.model.keys import Tenant
@@ -25,6 +26,8 @@ class Batch:
     upgraded: bool = True
     # Gives rules that are at least of that version, or for None the very latest.
     newer_rules: Callable[[int | None], Awaitable[RuleSet]] | None = None
+    # None where no provider is called.
+    shelf: Files | None = None
     changes: Changes = field(default_factory=Changes)
     # For each `cancels.Subject` that was found to be stopped, the seq of the cancel.
     stopped_by: dict[Hashable, int] = field(default_factory=dict)

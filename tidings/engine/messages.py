@@ -33,6 +33,8 @@ class Candidate:
     content: Content = _BLANK
     unsubscribe_url: str | None = None
     short_links: Sequence[tuple[str, UUID, str]] = ()
+    # The id and content of each of its files that is in S3.
+    files: Sequence[tuple[str, bytes]] = ()
     # Why it could not be rendered.
     fault: str | None = None
     cost: Decimal = FREE
@@ -79,7 +81,8 @@ async def begin_calls(batch: Batch, outlet: Outlet, cleared: Sequence[Candidate]
     """Mark each as sending, leased for its call's deadline and a margin."""
     files = {}
     if outlet.adapter.channel is Channel.EMAIL:
-        files = await batch.storage.attachments([each.context.event for each in cleared])
+        fetched = {id: content for each in cleared for id, content in each.files}
+        files = await batch.storage.attachments([each.context.event for each in cleared], fetched)
         await _drop_barred_copies(batch, cleared)
 
     reads_bounces = (facts := batch.rules.providers.get(outlet.name)) and facts.reads_bounces

@@ -47,7 +47,10 @@ class Storage(Protocol):
     ) -> dict[int, Event]:
         """One larger than `up_to` bytes may come not `loaded`. `whole` adds whom each is for."""
 
-    async def attachments(self, of: Collection[Event], /) -> dict[int, list[Attachment]]: ...
+    async def attachments(
+        self, of: Collection[Event], fetched: Mapping[str, bytes], /
+    ) -> dict[int, list[Attachment]]:
+        """By seq. `fetched` holds the contents of the files that are in S3, by id."""
 
     async def busy(self, seqs: Collection[int]) -> Collection[int]:
         """Those of the events that still have work."""

@@ -13,6 +13,7 @@ from tidings.engine import limits
 from tidings.engine.batch import Batch
 from tidings.engine.calls import Call, Outlet
 from tidings.engine.facts import Facts, Need
+from tidings.engine.files import with_files
 from tidings.engine.members import still_wanted
 from tidings.engine.messages import Candidate, begin_calls, deliver_to_inboxes, render
 from tidings.engine.pauses import remember
@@ -62,7 +63,10 @@ class _Take:
         batch.changes.dropped += set(ids) - {each.id for each in pending}
         await batch.catch_up(max((each.config_version for each in pending), default=0))
 
-        going = await self._rendered(await self._permitted(await self._judged(pending)))
+        going = await self._permitted(await self._judged(pending))
+        if self._lane.channel is Channel.EMAIL:
+            going = with_files(batch, self._lane, going)
+        going = await self._rendered(going)
         cleared = await limits.charge(batch, self._lane.channel, self._outlet, going)
         calls = []
         if self._outlet:

@@ -14,11 +14,13 @@ from tidings.db.pool import Rank, ranked
 from tidings.engine.accept import accept, are_light
 from tidings.engine.batch import Batch
 from tidings.engine.budget import Budget
+from tidings.ingest import uploads
 from tidings.ingest.locked import LockedRecipients
 from tidings.model.arrival import Arrival, Verdict
 from tidings.model.delivery import Priority
 from tidings.model.errors import Invalid, ServiceUnavailable
 from tidings.model.event import ADDITIONS, addition_in, read_event
+from tidings.model.files import file_ids
 from tidings.model.lanes import Work
 from tidings.model.releases import LATEST, Release
 from tidings.rules.arriving import prepare
@@ -86,6 +88,11 @@ class Intake:
             judged = [(each, self.too_early(each)) for each in arrivals]
             others = iter(await self.accept([each for each, early in judged if not early]))
             return [early or next(others) for _, early in judged]
+        if attaching := [each for each in arrivals if each.attachments]:
+            ids = {id for each in attaching for id in file_ids(each.attachments)}
+            faults = await uploads.faults(self._runtime, ids)
+            for each in attaching:
+                each.file_faults = faults
         verdicts: list[Verdict | Invalid] = []
         for arrival, result in zip(arrivals, await self._submit(arrivals), strict=True):
             if isinstance(result, ServiceUnavailable):

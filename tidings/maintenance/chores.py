@@ -10,6 +10,7 @@ from tidings.db.transaction import Transaction
 from tidings.maintenance import (
     old_audit,
     old_bookmarks,
+    old_files,
     old_limits,
     old_tombstones,
     retention,
@@ -39,6 +40,7 @@ _CHORES = {
         Chore("events", retention.page, timedelta(seconds=5)),
         Chore("tombstones", old_tombstones.page, timedelta(hours=1)),
         Chore("limits", old_limits.page, timedelta(minutes=1)),
+        Chore("files", old_files.page, timedelta(minutes=10)),
         Chore("audit", old_audit.page, timedelta(hours=1)),
         Chore("bookmarks", old_bookmarks.page, timedelta(hours=1)),
         Chore("tallies", tally_folding.page, timedelta(seconds=5)),

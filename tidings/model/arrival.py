@@ -64,6 +64,8 @@ class Arrival:
     slot: datetime | None = None
     # The field, if any, for which it must wait until an upgrade is finished.
     addition: str | None = None
+    # What S3 has shown to be wrong with files, by their ids.
+    file_faults: Mapping[str, str] | None = None
 
     @property
     def data_size(self) -> int:

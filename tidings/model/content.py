@@ -102,3 +102,5 @@ class Attachment:
     filename: str
     content_type: str
     content: bytes
+    # What the HTML may call it, after `cid:`.
+    content_id: str | None = None

@@ -72,6 +72,7 @@ class Reason(StrEnum):
     GAVE_UP = "gave_up"
     TEMPLATE_ERROR = "template_error"
     NO_ANSWER = "no_answer"
+    FILE_UNAVAILABLE = "file_unavailable"
 
 
 # A delivery has a timer exactly while its status is one of these.

@@ -15,7 +15,9 @@ from pydantic import (
     PlainSerializer,
     PlainValidator,
     StringConstraints,
+    ValidationInfo,
     WithJsonSchema,
+    field_validator,
     model_validator,
 )
 
@@ -36,9 +38,13 @@ MAX_BATCH_ITEMS = 1000
 MAX_BATCH_BYTES = 16 * 2**20
 MAX_TARGETS = 1000
 MAX_TOPICS = MAX_TAGS = 20
+ANY_TYPE = "application/octet-stream"
+# What every email provider takes. Resend has the shortest limit.
+CONTENT_ID = re.compile(r"[\w.@+-]{1,127}", re.ASCII)
 
 # What waits until an upgrade is finished, by the field that a refusal names.
 ADDITIONS = {
+    "attachments": Addition("An attachment with a `file` or a `content_id`", Release.THIRD),
     "tenant": Addition("A tenant", Release.SECOND),
     "actor": Addition("An actor", Release.SECOND),
     "tags": Addition("A tag", Release.SECOND),
@@ -134,17 +140,43 @@ _Actor = Annotated[
 _Line = Annotated[str, StringConstraints(min_length=1, max_length=255, pattern=r"^[^\x00-\x1f]+$")]
 
 
+def _content_id(text: str) -> str:
+    bare = text.strip().removeprefix("cid:").removeprefix("<").removesuffix(">")
+    if not CONTENT_ID.fullmatch(bare):
+        raise ValueError("use up to 127 ASCII letters, digits and . _ - + @, such as logo")
+    return bare
+
+
+Filename = _Line
+MediaType = Annotated[str, StringConstraints(max_length=255, pattern=r"^[A-Za-z0-9.+_-]+/[ -~]+$")]
+_Base64 = Annotated[
+    bytes,
+    PlainValidator(_base64),
+    PlainSerializer(lambda content: b64encode(content).decode(), return_type=str),
+    WithJsonSchema({"type": "string", "format": "base64"}),
+]
+
+
 class AttachmentIn(Model):
-    filename: _Line
-    content_type: Annotated[
-        str, StringConstraints(max_length=255, pattern=r"^[A-Za-z0-9.+_-]+/[ -~]+$")
-    ] = "application/octet-stream"
-    content: Annotated[
-        bytes,
-        PlainValidator(_base64),
-        PlainSerializer(lambda content: b64encode(content).decode(), return_type=str),
-        WithJsonSchema({"type": "string", "format": "base64"}),
-    ]
+    """Either `filename` and `content`, or the id of an uploaded `file`."""
+
+    file: Id | None = None
+    filename: Filename | None = Field(default=None, validate_default=True)
+    content_type: MediaType = ANY_TYPE
+    content: _Base64 | None = Field(default=None, validate_default=True)
+    content_id: Annotated[str, AfterValidator(_content_id)] | None = Field(
+        default=None, description="Shows it inline, where the HTML has `cid:` and this."
+    )
+
+    @field_validator("filename", "content")
+    @classmethod
+    def _unless_a_file(cls, value: object, info: ValidationInfo) -> object:
+        # A `file` that is itself at fault is not among the data.
+        if info.data.get("file", "") is None and value is None:
+            raise ValueError("this is required, unless `file` gives the id of an uploaded file")
+        if info.data.get("file") and value is not None and info.field_name == "content":
+            raise ValueError("give either content or file, not both")
+        return value
 
 
 class EventIn(Model):
@@ -185,6 +217,10 @@ class EventIn(Model):
         if (self.send_at, self.delay, self.send_at_local).count(None) < 2:
             name = "send_at" if self.send_at else "delay"
             raise Invalid.at(name, "give only one of send_at, delay and send_at_local")
+        if self.attachments:
+            ids = [each.content_id for each in self.attachments]
+            if place := next((n for n, id in enumerate(ids) if id and id in ids[:n]), None):
+                raise Invalid.at(f"attachments[{place}].content_id", "another attachment has this")
         return self
 
     def due_at(self, now: datetime) -> datetime:
@@ -241,6 +277,8 @@ def read_target(entry: object, region: str) -> Target:
 
 def addition_in(event: Mapping[str, Any]) -> str | None:
     """The field of an event, as it was sent, that the upgrade gate judges: the newest."""
+    if isinstance(attached := event.get("attachments"), list) and any(map(_is_new, attached)):
+        return "attachments"
     if is_tenant(event.get("tenant")):
         return "tenant"
     for name in ("actor", "tags"):
@@ -252,6 +290,10 @@ def addition_in(event: Mapping[str, Any]) -> str | None:
     if topic is not None:
         return "topic" if to is not None or isinstance(topic, list) else None
     return "to" if to in (None, []) and event.get("key") is not None else None
+
+
+def _is_new(attachment: object) -> bool:
+    return isinstance(attachment, dict) and not {"file", "content_id"}.isdisjoint(attachment)
 
 
 def _has_device_id(entry: object) -> bool:
@@ -314,7 +356,8 @@ class Event:
     # By its id, or in bulk. Other cancels are tombstones, which need no look unless one is later.
     cancelled: bool = False
     precedes_a_cancel: bool = False
-    # Each with `filename`, `content_type`, `size` and the `digest` of its content.
+    # Each with `filename`, `content_type`, `size` and the `digest` of its content. It may have a
+    # `content_id`, the id of its uploaded `file`, and that file's `location` in S3.
     attachments: Sequence[dict[str, Any]] = ()
     traceparent: str | None = None
 

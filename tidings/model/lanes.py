@@ -43,6 +43,7 @@ class Work(StrEnum):
     MAILBOX = "mailbox"  # A fixed id for each provider that has a bounce mailbox.
     CALLBACK = "callback"  # The callback's id.
     ERASE = "erase"  # The erasure's id.
+    DISCARD = "discard"  # The id of a file that is to be deleted from S3.
     CHORE = "chore"  # A fixed id for each recurring chore.
     DEAD = "dead"  # That of the work which failed at every try.
 

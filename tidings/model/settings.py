@@ -8,6 +8,7 @@ from tidings.model import addresses
 from tidings.model.durations import parse_duration
 from tidings.model.environment import setting
 from tidings.model.errors import Invalid
+from tidings.model.files import Bucket
 from tidings.model.sign_on import SignOn
 
 _MIN_SECRET = 16
@@ -32,6 +33,8 @@ class Settings:
     ingest_routing_keys: tuple[str, ...] = ("#",)
     ingest_url: str | None = field(default=None, repr=False)
     sign_on: SignOn | None = None
+    # Where uploaded files go. None: into the database.
+    bucket: Bucket | None = None
     # Where `${NAME}` in the config is looked up.
     environ: Mapping[str, str] = field(default_factory=dict, repr=False)
 
@@ -85,5 +88,6 @@ class Settings:
             ingest_routing_keys=listed("INGEST_ROUTING_KEYS") or ("#",),
             ingest_url=read("INGEST_URL") or None,
             sign_on=SignOn.read(read),
+            bucket=Bucket.read(read("FILES_URL"), environ) if read("FILES_URL") else None,
             environ=environ,
         )

@@ -1,17 +1,21 @@
 """Creating, pausing and deleting schedules. `slots` fires them."""
 
+from collections.abc import Mapping
 from datetime import datetime
+from uuid import UUID
 
 from tidings.db.transaction import Transaction
 from tidings.model import documents
 from tidings.model.arrival import Arrival
 from tidings.model.errors import FieldError, Invalid
+from tidings.model.files import file_ids
 from tidings.model.schedule import Schedule, ScheduleIn, Timing, wall_time
 from tidings.planner import own_clocks, slots
 from tidings.rules import recurrence
+from tidings.rules.attaching import with_files
 from tidings.runtime.live import Runtime
 from tidings.scheduler import timers
-from tidings.store import schedules
+from tidings.store import files, schedules
 
 _PER_SLOT = {
     "id": "each slot gives the event its id",
@@ -33,17 +37,48 @@ def _check(runtime: Runtime, given: ScheduleIn, now: datetime) -> Arrival:
             event = event | {"send_at_local": wall_time(now)}
         return slots.prepare(runtime, event, None, now)
     except Invalid as error:
-        raise type(error)(
-            FieldError(f"event.{each.field}".rstrip("."), each.message) for each in error.errors
-        ) from None
+        raise _in_event(error) from None
 
 
-async def put(runtime: Runtime, id: str, given: ScheduleIn, tx: Transaction) -> None:
+def _in_event(error: Invalid) -> Invalid:
+    return type(error)(
+        FieldError(f"event.{each.field}".rstrip("."), each.message) for each in error.errors
+    )
+
+
+def files_of(runtime: Runtime, given: ScheduleIn) -> set[UUID]:
+    if not given.event.get("attachments"):
+        return set()
+    return file_ids(_check(runtime, given, runtime.db.clock.now()).attachments)
+
+
+async def _keep_files(
+    tx: Transaction, id: str, arrival: Arrival, faults: Mapping[str, str]
+) -> None:
+    """Its files last as long as it does, however long it waits between slots."""
+    holder, attachments = files.of_schedule(id), arrival.attachments or []
+    ids = file_ids(attachments)
+    try:
+        with_files(attachments, await files.find(tx, ids, lock=True), faults)
+    except Invalid as error:
+        raise _in_event(error) from None
+    await files.use(tx, {holder: attachments})
+    await files.release(tx, [holder], kept=ids)
+
+
+async def put(
+    runtime: Runtime,
+    id: str,
+    given: ScheduleIn,
+    tx: Transaction,
+    file_faults: Mapping[str, str] | None = None,
+) -> None:
     """Create or replace one. Putting the same times again never loses or repeats a slot."""
     arrival = _check(runtime, given, tx.now)
     zone = given.timezone or runtime.config.rules.defaults.timezone
     timing = Timing.model_validate(given.model_dump(exclude={"event"}) | {"timezone": zone})
     await schedules.hold(tx, id)
+    await _keep_files(tx, id, arrival, file_faults or {})
     schedule = Schedule(
         id=id,
         tenant=arrival.tenant,

@@ -20,7 +20,7 @@ _MOST_QUEUED = 3000
 _INTERNAL = (
     *(Work.FALLBACK, Work.SCHEDULE, Work.SWEEP, Work.BULK_CANCEL, Work.RESUME, Work.SCRUB),
     *(Work.RETIRE, Work.RETRACT, Work.RECEIPT, Work.LOOK_UP, Work.ERASE, Work.CHORE),
-    Work.MAILBOX,
+    *(Work.MAILBOX, Work.DISCARD),
 )
 
 

@@ -69,6 +69,8 @@ class AttachmentView(View):
     filename: str
     content_type: str
     size: int
+    file: str | None = Field(default=None, description="Its id, if it was uploaded.")
+    content_id: str | None = None
 
 
 class DecisionView(View):

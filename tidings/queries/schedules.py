@@ -98,7 +98,7 @@ def _shown_event(runtime: Runtime, schedule: Schedule) -> dict[str, Any]:
     if actor := event.get("actor"):
         event["actor"] = _addressee(actor)
     for attachment in event.get("attachments") or ():
-        del attachment["content"]
+        attachment.pop("content", None)
     return event
 
 

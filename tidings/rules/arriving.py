@@ -7,11 +7,12 @@ from tidings.model import documents
 from tidings.model.arrival import Arrival
 from tidings.model.durations import TEN_YEARS
 from tidings.model.errors import FieldError, Invalid, TooLarge
-from tidings.model.event import MAX_ATTACHMENT_BYTES, MAX_EVENT_BYTES, EventIn, parse_local
+from tidings.model.event import MAX_EVENT_BYTES, EventIn, parse_local
 from tidings.model.ids import new_id
 from tidings.model.keyring import Keyring
 from tidings.model.keys import NO_TENANT, fold
 from tidings.model.recipient import Target
+from tidings.rules import attaching
 from tidings.rules.context import circumstances
 from tidings.rules.effects import Effects
 from tidings.rules.ruleset import RuleSet
@@ -37,19 +38,14 @@ def prepare(
         if inline and inline.id is not None and (patch := inline.patch())
     ]
     whom = [Target(t.id, t.overlay and keyring.seal_profile(t.overlay)).to_json() for t in targets]
-    files = [(each, keyring.hash("attachment", each.content)) for each in event.attachments or ()]
-    attachments = [
-        {"filename": a.filename, "content_type": a.content_type, "size": len(a.content)}
-        | {"digest": digest.hex()}
-        for a, digest in files
-    ]
+    attachments, contents = attaching.described(keyring, event.attachments or ())
     timing = (event.send_at, event.delay, event.expires_at)
     said = (event.type, event.key, event.data or {}, whom, patches, fanout, timing, attachments)
     actor, tags = event.acted(), list(dict.fromkeys(event.tags or ()))
     # Without these, its fingerprint is what earlier releases gave it.
     content = _canonical((*said, actor, tags) if actor or tags else said).encode()
     data = documents.dump(event.data or {})
-    attached = sum(len(each.content) for each, _ in files)
+    attached = sum(each.get("size", 0) for each in attachments)
     _check_sizes(len(data.encode()), len(content), attached)
     ids = list(dict.fromkeys(target.id for target in targets if target.id is not None))
     said_of = {"id": (id := event.id or str(new_id(now))), "type": event.type, "key": event.key}
@@ -85,7 +81,7 @@ def prepare(
         cancels=effects.cancels(ids),
         calls=effects.calls(ids),
         faults=effects.faults,
-        contents={digest: keyring.seal("attachment", each.content) for each, digest in files},
+        contents=contents,
     )
 
 
@@ -103,5 +99,4 @@ def _check_sizes(data: int, whole: int, attached: int) -> None:
     if data > MAX_EVENT_BYTES or whole > 2 * MAX_EVENT_BYTES:
         field = "data" if data > MAX_EVENT_BYTES else "to"
         raise TooLarge([FieldError(field, "an event is at most 1 MiB; link to large content")])
-    if attached > MAX_ATTACHMENT_BYTES:
-        raise TooLarge([FieldError("attachments", "an event's attachments are at most 10 MiB")])
+    attaching.check_size(attached)

@@ -25,8 +25,11 @@ from tidings.model.keyring import Keyring
 from tidings.model.links import Links
 from tidings.model.releases import Release
 from tidings.model.settings import Settings
+from tidings.providers.aws.identity import Identity
+from tidings.providers.aws.s3 import S3
 from tidings.rules.ruleset import RuleSet
 from tidings.runtime.removed import Removal, with_removed
+from tidings.runtime.shelf import Shelf
 from tidings.scheduler.loops import Loops, every
 from tidings.scheduler.shortcuts import Shortcut
 from tidings.store import config_versions, roots
@@ -45,6 +48,9 @@ class Runtime:
         self.settings, self.db, self.keyring = settings, db, keyring
         self.links = Links(settings.public_url, keyring)
         self.gate = Gate(db)
+        bucket = settings.bucket
+        self.s3 = S3(bucket, Identity(settings.environ, bucket.region)) if bucket else None
+        self.shelf = Shelf(self.s3, keyring)
         # Replaced whole. Read it once for each batch, so that the batch sees one version.
         self.config: Config = load({})
         # By lane: the dispatchers that run in this process.
@@ -117,6 +123,7 @@ class Runtime:
             only_to=self.settings.only_to,
             upgraded=self.gate.allows(Release.SECOND),
             newer_rules=self._newer_rules,
+            shelf=self.shelf,
         )
 
     async def reload(self) -> None:
@@ -167,6 +174,8 @@ async def open_runtime(settings: Settings) -> AsyncIterator[Runtime]:
         await runtime.reload()
         loops.start("config", runtime.reload, wait=runtime.until_reload)
         loops.start("stalls", db.end_stalled, wait=every(settings.lease / 4))
+        if runtime.s3:
+            loops.start("files", runtime.shelf.tidy, wait=every(1), last=runtime.shelf.close)
         yield runtime
     finally:
         await loops.stop()

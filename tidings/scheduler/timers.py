@@ -1,6 +1,6 @@
 """The timer table. A lease is the due time pushed out, so a lapsed lease is just a due timer."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 from uuid import UUID
@@ -87,6 +87,10 @@ _DELETE = text(f"DELETE FROM timers WHERE id = ANY({_IDS})")
 _EXISTING = text(f"SELECT id FROM timers WHERE id = ANY({_IDS})")
 _TICKETS = text(f"SELECT id, fence FROM timers WHERE id = ANY({_IDS}) ORDER BY id FOR UPDATE")
 _LOCK_IDS = text(f"SELECT count(*) FROM ({_TICKETS.text}) AS locked")
+# The sum keeps the plan on the primary key.
+_LOCK_UNMOVED = text(f"""
+    SELECT timers.id FROM unnest({_IDS}, CAST(:times AS timestamptz[])) AS given(id, at)
+    JOIN timers USING (id) WHERE due_at + interval '0' = at FOR UPDATE OF timers SKIP LOCKED""")
 # Parts of a WITH, which ride on the statement that writes the rows that the timers stand for.
 ADD = f"timed AS ({_ADD.text})"
 CHANGE = f"""timed AS ({_PUT.text}),
@@ -149,6 +153,11 @@ async def put_at_latest(tx: Transaction, timers: Sequence[Timer]) -> None:
     if timers:
         await tx.execute(_PUT_AT_LATEST, **_TIMERS.rows(timers))
         _signal(tx, timers)
+
+
+async def lock_unmoved(tx: Transaction, due: Mapping[UUID, datetime]) -> list[UUID]:
+    """Those that are still set for these times, which may be ahead."""
+    return [id for (id,) in await tx.rows(_LOCK_UNMOVED, ids=list(due), times=list(due.values()))]
 
 
 def _signal(tx: Transaction, timers: Iterable[Timer]) -> None:

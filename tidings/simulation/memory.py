@@ -108,7 +108,9 @@ class Memory:
                 found[seq] = event
         return found
 
-    async def attachments(self, of: Collection[Event], /) -> dict[int, list[Attachment]]:
+    async def attachments(
+        self, of: Collection[Event], fetched: Mapping[str, bytes], /
+    ) -> dict[int, list[Attachment]]:
         """No provider is called, so none is kept."""
         return {}
 

@@ -9,7 +9,10 @@ from tidings.db.commits import CONFIRM
 from tidings.db.connecting import Contention
 from tidings.db.transaction import Transaction
 from tidings.model.arrival import Arrival
-from tidings.store import erased
+from tidings.model.errors import Invalid
+from tidings.model.files import file_ids
+from tidings.rules.attaching import with_files
+from tidings.store import erased, files
 from tidings.store.tables import events as tables
 
 _PLAIN = """id source type key priority sensitive fingerprint expires_at recipient targets fanout
@@ -39,6 +42,7 @@ _USE = text(f"INSERT INTO attachment_uses SELECT * FROM {_USES}")
 async def add(tx: Transaction, arrivals: Sequence[Arrival]) -> list[int | bytes]:
     """For each, its new seq or the fingerprint of the event that has its id. No two share one."""
     given = {(each.id, each.source): each for each in arrivals}
+    refusals = await _name_files(tx, arrivals)
     rows = await tx.rows(_INSERT, now=tx.now, **_EVENTS.objects(arrivals))
     new = {(id, source): seq for id, source, seq in rows}
     found: dict[tuple[str, str], int | bytes] = dict(new)
@@ -46,6 +50,10 @@ async def add(tx: Transaction, arrivals: Sequence[Arrival]) -> list[int | bytes]
     marks = {erased.mark_of(*key, given[key].fingerprint): seq for key, seq in new.items()}
     if undone := await erased.undo_repeats(tx, marks):
         found |= {key: given[key].fingerprint for key, seq in new.items() if seq in undone}
+    for key, refusal in refusals.items():
+        # A repeat is a duplicate, even once its file has gone.
+        if key in new and new[key] not in undone:
+            raise refusal
     await _attach(tx, [(seq, given[key]) for key, seq in new.items() if seq not in undone])
 
     if repeated := given.keys() - found.keys():
@@ -57,7 +65,23 @@ async def add(tx: Transaction, arrivals: Sequence[Arrival]) -> list[int | bytes]
     return [found[key] for key in given]
 
 
+async def _name_files(
+    tx: Transaction, arrivals: Sequence[Arrival]
+) -> dict[tuple[str, str], Invalid]:
+    """Lock the files that they name, and fill in those attachments. Gives the refusals."""
+    attaching = [each for each in arrivals if each.attachments]
+    ids = {id for each in attaching for id in file_ids(each.attachments)}
+    stored, refusals = await files.find(tx, ids, lock=True), {}
+    for each in attaching:
+        try:
+            each.attachments = with_files(each.attachments or (), stored, each.file_faults or {})
+        except Invalid as error:
+            refusals[each.id, each.source] = error
+    return refusals
+
+
 async def _attach(tx: Transaction, new: list[tuple[int, Arrival]]) -> None:
+    await files.use(tx, {files.of_event(seq): a.attachments for seq, a in new if a.attachments})
     if contents := {digest: sealed for _, a in new for digest, sealed in a.contents.items()}:
         await tx.execute(_ATTACH, **_ATTACHMENTS.rows(sorted(contents.items())))
         uses = [(seq, digest) for seq, arrival in new for digest in arrival.contents]

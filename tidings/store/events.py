@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
-from weakref import WeakValueDictionary
 
 from sqlalchemy import text
 
@@ -11,7 +10,6 @@ from tidings.db.transaction import AnyRow, Transaction
 from tidings.model import documents
 from tidings.model.actor import actor_of
 from tidings.model.broadcast import Window
-from tidings.model.content import Attachment
 from tidings.model.delivery import Priority
 from tidings.model.event import Event
 from tidings.model.figures import Counts
@@ -60,16 +58,11 @@ _CARRIERS = text("""
         WHERE event_seq = ANY(CAST(:seqs AS bigint[])) AND carrier_seq IS NOT NULL
         ORDER BY event_seq, carrier_seq LIMIT :limit) AS page""")
 _MARK_UNMATCHED = text(f"UPDATE events SET unmatched = true WHERE {_SEQS}")
-_ATTACHMENTS = text("SELECT digest, sealed FROM attachments WHERE digest = ANY(:digests)")
 _DECISIONS = Arrays(tables.decisions, "event_seq rule recipient reason detail carrier_seq")
 _DECIDE = text(f"""
     WITH {figures.CHANGE}
     INSERT INTO decisions (at, {_DECISIONS.names}) SELECT :now, * FROM {_DECISIONS}""")
 _PRIORITIES = {priority.value: priority for priority in Priority}
-
-
-# Calls in flight share one copy of a file, however many takes they come from.
-_FILES: WeakValueDictionary[tuple[str, str, str], Attachment] = WeakValueDictionary()
 
 
 async def load(
@@ -122,23 +115,6 @@ def _event(row: AnyRow, keyring: Keyring, up_to: int) -> Event:
         recipient, targets, event.fanout, event.started = whom
         event.targets = targets_of(recipient, targets)
     return event
-
-
-async def load_attachments(
-    tx: Transaction, keyring: Keyring, events: Collection[Event]
-) -> dict[int, list[Attachment]]:
-    wanted = {
-        event.seq: [(a["digest"], a["filename"], a["content_type"]) for a in event.attachments]
-        for event in events
-        if event.attachments
-    }
-    files = {key: _FILES.get(key) for keys in wanted.values() for key in keys}
-    if digests := {bytes.fromhex(key[0]) for key, file in files.items() if file is None}:
-        rows = await tx.rows(_ATTACHMENTS, digests=list(digests))
-        opened = {digest.hex(): keyring.open("attachment", sealed) for digest, sealed in rows}
-        for key in [key for key, file in files.items() if file is None]:
-            files[key] = _FILES[key] = Attachment(*key[1:], opened[key[0]] or b"")
-    return {seq: [file for key in keys if (file := files[key])] for seq, keys in wanted.items()}
 
 
 async def carriers(tx: Transaction, seqs: Collection[int], limit: int) -> set[int]:

@@ -9,7 +9,7 @@ from sqlalchemy import TextClause, text
 
 from tidings.db.transaction import Transaction
 from tidings.model.delivery import Channel
-from tidings.store import pending, tallies, uncounted
+from tidings.store import files, pending, tallies, uncounted
 
 _SEQS = "CAST(:seqs AS bigint[])"
 _IDS = "CAST(:ids AS uuid[])"
@@ -165,6 +165,7 @@ async def _release_attachments(tx: Transaction, events: Collection[Any]) -> None
     if seqs := [seq for seq, has_some in events if has_some]:
         digests = [digest for (digest,) in await tx.rows(_RELEASE, seqs=seqs)]
         await tx.execute(_DROP_UNUSED, digests=digests)
+        await files.release(tx, list(map(files.of_event, seqs)))
 
 
 async def drop_lapsed(tx: Transaction, before: datetime, limit: int) -> bool:

@@ -14,6 +14,7 @@ from tidings.model.keys import NO_TENANT, Tenant, fold
 from tidings.model.lanes import Timer, Work
 from tidings.model.schedule import Schedule, Timing
 from tidings.scheduler import timers
+from tidings.store import files
 from tidings.store.tables import scheduling as tables
 from tidings.store.tables.events import events
 
@@ -108,6 +109,7 @@ async def advance(tx: Transaction, schedules: Sequence[Schedule]) -> None:
 
 async def delete(tx: Transaction, schedule: Schedule) -> None:
     await tx.execute(_DELETE, id=schedule.id)
+    await files.release(tx, [files.of_schedule(schedule.id)])
 
 
 async def seqs_of(tx: Transaction, event_ids: Collection[tuple[str, Tenant]]) -> dict[str, int]:

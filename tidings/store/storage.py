@@ -28,6 +28,7 @@ from tidings.scheduler import backlog, timers
 from tidings.scheduler.shortcuts import Shortcut
 from tidings.store import (
     accept,
+    attachments,
     broadcasts,
     bulk_cancels,
     deliveries,
@@ -83,8 +84,10 @@ class Postgres:
     ) -> dict[int, Event]:
         return await events.load(self._tx, self._keyring, seqs, up_to=up_to, whole=whole)
 
-    async def attachments(self, of: Collection[Event], /) -> dict[int, list[Attachment]]:
-        return await events.load_attachments(self._tx, self._keyring, of)
+    async def attachments(
+        self, of: Collection[Event], fetched: Mapping[str, bytes], /
+    ) -> dict[int, list[Attachment]]:
+        return await attachments.load(self._tx, self._keyring, of, fetched)
 
     async def busy(self, seqs: Collection[int]) -> Collection[int]:
         return await pending.until(self._tx, seqs)

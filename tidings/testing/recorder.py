@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from threading import Lock
 from typing import TYPE_CHECKING, Any, Self, Unpack
 from unittest.mock import patch
+from uuid import uuid4
 
 import httpx
 import sqlalchemy as sa
@@ -41,6 +42,8 @@ class Recorder:
         # Each as the JSON that was sent, in order. A duplicate is not there twice.
         self.events: list[dict[str, Any]] = []
         self.cancels: list[dict[str, Any]] = []
+        # By id: what was said of each upload, with its `content`.
+        self.files: dict[str, dict[str, Any]] = {}
         self._region, self._rules = region, load({}).rules
         self._fingerprints: dict[tuple[str, str], bytes] = {}
         self._lock, self._patches = Lock(), ExitStack()
@@ -91,9 +94,19 @@ class Recorder:
                 case "POST", "/v1/cancel":
                     self.cancels.append(documents.parse(request.content))
                     status, answer = 202, {}
+                case "POST", "/v1/files":
+                    id = str(uuid4())
+                    self.files[id] = documents.parse(request.content)
+                    url = str(request.url.join(f"uploads/{id}"))
+                    upload = {"method": "PUT", "url": url, "headers": {}}
+                    status, answer = 201, {"id": id, "upload": upload}
+                case "PUT", _ if (id := route.removeprefix("/v1/uploads/")) in self.files:
+                    self.files[id]["content"] = request.content
+                    status, answer = 200, {}
                 case _:
                     raise AssertionError(
-                        f"The recorder takes events and cancels, not {request.method} {route}"
+                        "The recorder takes events, cancels and files, "
+                        f"not {request.method} {route}"
                     )
         except Invalid as error:
             status, answer = 422, _invalid(error)

@@ -16,8 +16,8 @@ from cryptography.hazmat.primitives.asymmetric import padding, rsa
 from cryptography.hazmat.primitives.serialization import Encoding
 
 from tidings.model.outcomes import ReceiptKind as Kind
+from tidings.providers.aws.sigv4 import Credentials, signed_headers
 from tidings.providers.base import WebhookRequest
-from tidings.providers.email.sigv4 import Credentials, signed_headers
 from tidings.testing import mail
 from tidings.testing.mail import ID_KEY, EmailStandIn, require
 from tidings.testing.standin import Fault, Received, Reply, Request

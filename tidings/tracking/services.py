@@ -4,7 +4,7 @@ from contextlib import suppress
 from functools import partial
 
 from tidings.inbox import retracting
-from tidings.maintenance import dead_work, sealed_items
+from tidings.maintenance import dead_work, old_files, sealed_items
 from tidings.model.errors import Invalid
 from tidings.model.lanes import Work, look_up_lane
 from tidings.privacy import erasure
@@ -30,6 +30,7 @@ def start(loops: Loops, runtime: Runtime, agenda: Agenda, providers: LiveProvide
     _warn_of_callbacks(runtime)
     runtime.on_config(partial(_warn_of_callbacks, runtime))
     dead_work.start(loops, runtime, agenda)
+    old_files.start(loops, runtime, agenda)
     erasing = Duty(Work.ERASE.lane(), partial(erasure.handle, runtime), batch=10)
     erasing.start(loops, runtime.db, agenda)
     retract = Duty(Work.RETRACT.lane(), partial(retracting.handle, runtime), batch=1)

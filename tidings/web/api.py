@@ -15,6 +15,7 @@ from tidings.ingest.intake import Intake
 from tidings.model.errors import Invalid, TidingsError
 from tidings.runtime.live import Runtime
 from tidings.web import openapi
+from tidings.web.bodies import MIB, Room
 from tidings.web.emitting import Emitting, handshake
 from tidings.web.keys import Keys
 from tidings.web.problems import Refusal, answer_to
@@ -65,6 +66,7 @@ def _routed(runtime: Runtime, intake: Intake, keys: Keys, extra: Sequence[APIRou
         ),
     )
     app.state.runtime, app.state.intake, app.state.keys = runtime, intake, keys
+    app.state.upload_room = Room(32 * MIB)
     app.router.routes += whole.routes
     app.openapi = cache(partial(openapi.describe, app))  # type: ignore[method-assign]
     return app

@@ -10,6 +10,7 @@ from urllib.parse import quote, unquote
 from pydantic import Field, PlainSerializer, PlainValidator, WithJsonSchema
 
 from tidings.model.content import Attachment
+from tidings.model.event import CONTENT_ID
 from tidings.model.outcomes import Reach, Refused, Unavailable
 from tidings.providers.base import Message, ProviderSpec
 from tidings.providers.details import clean
@@ -29,7 +30,6 @@ _MEDIA_TYPE = re.compile(
 _CID = re.compile(
     r"""(?<=[=(]["'])cid:([^"<>\n]{1,800}?)(?=["'])|(?:(?<==)|(?<=url\())cid:([^\s"'<>)]+)""", re.I
 )
-_PLAIN_ID = re.compile(r"[\w.@+-]{1,200}", re.ASCII)
 
 
 class EmailSpec(ProviderSpec):
@@ -154,9 +154,11 @@ def _headers(given: Mapping[str, str], unsubscribe_url: str | None) -> dict[str,
 
 
 def _files(html: str, attachments: Sequence[Attachment]) -> tuple[str, tuple[File, ...]]:
-    """A file that the HTML names as `cid:FILENAME` is shown inline."""
+    """A file is shown inline if it has a content id, or the HTML names it as `cid:FILENAME`."""
     places = {each.filename: place for place, each in reversed([*enumerate(attachments)])}
-    ids: dict[int, str] = {}
+    # Without HTML there is nothing to show it in.
+    ids = {n: each.content_id for n, each in enumerate(attachments) if each.content_id and html}
+    places |= {id: place for place, id in ids.items()}
 
     def refer(found: re.Match[str]) -> str:
         written = unescape(found[1] or found[2])
@@ -164,7 +166,7 @@ def _files(html: str, attachments: Sequence[Attachment]) -> tuple[str, tuple[Fil
         if name not in places:
             return found[0]
         # A Content-ID holds no spaces and only ASCII.
-        plain = name if _PLAIN_ID.fullmatch(name) else f"{places[name]}.{quote(name)[-40:]}"
+        plain = name if CONTENT_ID.fullmatch(name) else f"{places[name]}.{quote(name)[-40:]}"
         return "cid:" + ids.setdefault(places[name], re.sub(r"[%/~]", "", plain))
 
     html = _CID.sub(refer, html) if attachments else html

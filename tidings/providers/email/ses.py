@@ -21,13 +21,14 @@ from tidings.model.outcomes import (
     Unavailable,
 )
 from tidings.model.outcomes import ReceiptKind as Kind
+from tidings.providers.aws.identity import Identity, NoCredentials
+from tidings.providers.aws.sigv4 import Credentials, hash_of, signed_headers
 from tidings.providers.base import Inquiry, WebhookRequest, has_key
 from tidings.providers.details import clean
 from tidings.providers.email.api import ID_KEY, EmailApi, EmailApiSpec, LookUpsFailing, present
 from tidings.providers.email.base import Email, sender_trouble
 from tidings.providers.email.bounces import bounce_kind
 from tidings.providers.email.mime import to_mime
-from tidings.providers.email.sigv4 import Credentials, hash_of, signed_headers
 from tidings.providers.email.sns import TOPIC_ARN, Sns, endpoint
 from tidings.providers.transport.body import Base64, Body, json_body
 from tidings.providers.transport.guard import host_of, parse_url
@@ -86,7 +87,7 @@ class Ses(EmailApi[SesSpec]):
         if steering and not all(has_key(spec, key) for key in cls.needed_tenant_keys):
             yield (
                 f"with {steering}, list both access_key_id and secret_access_key, "
-                "so that the AWS keys in the server's environment are never used for it"
+                "so that the server's own AWS keys or role are never used for it"
             )
 
     @classmethod
@@ -178,7 +179,7 @@ class Ses(EmailApi[SesSpec]):
 
     def clean(self, text: object) -> str:
         # A signature error quotes the request, token and all, wherever the keys came from.
-        keys = self._credentials()
+        keys = self._own_keys or self._identity.known
         return clean(text, [keys.key_id, keys.secret, keys.token or ""] if keys else [])
 
     def _insight(self, inquiry: Inquiry, address: str | None, event: Any) -> Receipt:
@@ -199,25 +200,24 @@ class Ses(EmailApi[SesSpec]):
             at=dig(event, "Timestamp"),
         )
 
-    def _credentials(self) -> Credentials | None:
+    @cached_property
+    def _own_keys(self) -> Credentials | None:
         spec = self.spec
-        if spec.access_key_id and spec.secret_access_key:
-            given = (spec.access_key_id, spec.secret_access_key, spec.session_token)
-            values = [each.get_secret_value() if each else "" for each in given]
-        else:
-            names = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
-            values = [os.environ.get(name, "").strip() for name in names]
-        return Credentials(*values) if values[0] and values[1] else None
+        given = (spec.access_key_id, spec.secret_access_key, spec.session_token)
+        values = [each.get_secret_value() if each else "" for each in given]
+        return Credentials(*values) if spec.access_key_id else None
+
+    @cached_property
+    def _identity(self) -> Identity:
+        return Identity(os.environ, self.spec.region)
 
     async def _call(
         self, method: str, path: str, body: bytes | Body, deadline: float
     ) -> Reply | Outcome:
-        if (credentials := self._credentials()) is None:
-            return Unavailable(
-                "no AWS credentials: set access_key_id and secret_access_key on the provider, "
-                "or AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY in the environment",
-                account=True,
-            )
+        try:
+            credentials = self._own_keys or await self._identity.credentials(deadline)
+        except NoCredentials as error:
+            return Unavailable(f"{error}; the provider has no access_key_id", account=True)
         url = f"{self.base_url}/v2/email/{path}"
         headers = signed_headers(
             method,

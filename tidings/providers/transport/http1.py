@@ -19,7 +19,7 @@ from aiohttp.http import HttpProcessingError
 
 from tidings.providers.transport.body import SLICE, write
 from tidings.providers.transport.guard import parse_url
-from tidings.providers.transport.replies import MAX_REPLY, Progress
+from tidings.providers.transport.replies import Progress
 from tidings.providers.transport.requests import Request
 
 # The caller has one deadline for the whole exchange.
@@ -138,6 +138,6 @@ async def _read(protocol: ResponseHandler, progress: Progress) -> int:
     else:
         raise HttpProcessingError(message="too many interim replies")
     progress.status, progress.headers = message.code, message.raw_headers
-    while not body.at_eof() and len(progress.body) <= MAX_REPLY:
+    while not body.at_eof() and len(progress.body) <= progress.limit:
         progress.body += await body.readany()
     return message.code

@@ -59,10 +59,15 @@ class HttpPool:
         self._transport: httpx.AsyncHTTPTransport | None = None
 
     async def exchange(
-        self, request: Request, deadline: float, *, local: bool = False
+        self,
+        request: Request,
+        deadline: float,
+        *,
+        local: bool = False,
+        limit: int = MAX_REPLY,
     ) -> Reply | Failure:
         """Send one request and read its reply, by `deadline` on the event loop's clock."""
-        progress, flaw = Progress(), None
+        progress, flaw = Progress(limit=limit), None
         token = _progress.set(progress)
         try:
             async with asyncio.timeout_at(deadline):
@@ -73,9 +78,10 @@ class HttpPool:
             flaw = f"the reply was incomplete: {_cause(error)}"
         finally:
             _progress.reset(token)
-        if len(progress.body) > MAX_REPLY:
+        if len(progress.body) > limit:
+            del progress.body[limit:]
             flaw = "the reply was too long"
-        return Reply(progress.status or 0, progress.headers, progress.body[:MAX_REPLY], flaw)
+        return Reply(progress.status or 0, progress.headers, bytes(progress.body), flaw)
 
     async def close(self) -> None:
         http1, transport = self._http1, self._transport
@@ -112,7 +118,7 @@ class HttpPool:
         try:
             async for chunk in stream:
                 progress.body += chunk
-                if len(progress.body) > MAX_REPLY:
+                if len(progress.body) > progress.limit:
                     break
         finally:
             await stream.aclose()

@@ -5,7 +5,7 @@ import math
 import time
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any
@@ -29,7 +29,9 @@ class Progress:
     # As much of the reply as has come.
     status: int | None = None
     headers: Sequence[tuple[bytes, bytes]] = ()
-    body: bytes = b""
+    body: bytearray = field(default_factory=bytearray)
+    # The most of it that is wanted.
+    limit: int = MAX_REPLY
 
     async def trace(self, event: str, _: object) -> None:
         self.left = self.left or event.endswith("send_request_headers.started")

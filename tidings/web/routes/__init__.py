@@ -14,6 +14,7 @@ from tidings.web.routes import (
     dead_work,
     deliveries,
     events,
+    files,
     hosted,
     inbox,
     my_choices,
@@ -41,6 +42,7 @@ from tidings.web.routes import (
 def routers() -> list[APIRouter]:
     return [
         events.router,
+        files.router,
         changes.router,
         topics.router,
         announcements.router,

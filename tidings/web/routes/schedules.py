@@ -6,6 +6,7 @@ from typing import Annotated
 from fastapi import Query
 from pydantic import StrictBool
 
+from tidings.ingest import uploads
 from tidings.model.event import ADDITIONS, addition_in
 from tidings.model.fields import Model
 from tidings.model.paging import Page
@@ -42,7 +43,8 @@ async def put_schedule(
         await runtime.gate.require(*ADDITIONS[field])
     if given.on_own_clocks:
         await runtime.gate.require("`timezone: recipient`", Release.SECOND)
-    await runtime.db.run(partial(schedules.put, runtime, id, given))
+    faults = await uploads.faults(runtime, schedules.files_of(runtime, given))
+    await runtime.db.run(partial(schedules.put, runtime, id, given, file_faults=faults))
     return await views.get(runtime, id)
 
 

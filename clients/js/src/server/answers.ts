@@ -10,6 +10,8 @@ import {
 } from "./errors.js";
 import type { Schemas } from "./types.js";
 
+const PROBLEM = "application/problem+json";
+
 /** A response, read to its end. */
 export interface Answer {
   origin: string;
@@ -34,6 +36,16 @@ export function content(answer: Answer): unknown {
   return json;
 }
 
+export function checkUpload(answer: Answer) {
+  const { origin, status, headers, text } = answer;
+  // S3 answers 412 when an earlier try has got through.
+  if (status < 300 || status === 412) return;
+  if (headers.get("content-type")?.startsWith(PROBLEM)) throw refusal(answer);
+  const code = /<Code>(\w+)<\/Code>/.exec(text)?.[1] ?? "";
+  const said = `The file store at ${origin} answered ${status} ${code}`.trim();
+  throw status >= 500 ? new ServiceUnavailable(said) : new TidingsError(said);
+}
+
 function parsed({ text }: Answer): unknown {
   try {
     return JSON.parse(text);
@@ -44,7 +56,7 @@ function parsed({ text }: Answer): unknown {
 
 function refusal(answer: Answer) {
   const { status, headers } = answer;
-  const ours = headers.get("content-type")?.startsWith("application/problem+json");
+  const ours = headers.get("content-type")?.startsWith(PROBLEM);
   const problem = ours ? (parsed(answer) as Partial<Schemas["Problem"]> | undefined) : undefined;
   const message = problem?.detail || problem?.title || strange(answer);
   const errors = (field: string) =>

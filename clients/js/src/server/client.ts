@@ -1,4 +1,5 @@
 import { plain, target } from "./encoding.js";
+import { invalid } from "./errors.js";
 import { type ClientOptions, Transport } from "./transport.js";
 import type {
   Body,
@@ -41,6 +42,25 @@ export class Tidings {
   async emitBatch(events: Iterable<NewEvent>) {
     const body = { events: Array.from(events, identified) };
     return (await this.#repeat("post", "/v1/events/batch", { body })).results;
+  }
+
+  /** Resolves to the id to attach as `{ file: id }`. A `Blob` brings its own type. */
+  async uploadFile(filename: string, content: Uint8Array | Blob, contentType?: string) {
+    const blob = content instanceof Blob;
+    if (!blob && !(content instanceof Uint8Array)) {
+      throw invalid("content", "pass the file's bytes, as a Uint8Array or a Blob");
+    }
+    const bytes = new Uint8Array(blob ? await content.arrayBuffer() : content);
+    const digest = new Uint8Array(await crypto.subtle.digest("SHA-256", bytes));
+    const body = {
+      filename,
+      content_type: contentType || (blob && content.type) || undefined,
+      size: bytes.length,
+      sha256: plain(digest) as string,
+    };
+    const { id, upload } = await this.#repeat("post", "/v1/files", { body });
+    await this.#transport.upload(upload, bytes);
+    return id;
   }
 
   getEvent(id: Id, query?: Query<"get", "/v1/events/{id}">) {

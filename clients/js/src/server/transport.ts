@@ -1,5 +1,6 @@
-import { type Answer, content, retryAfter } from "./answers.js";
+import { type Answer, checkUpload, content, retryAfter } from "./answers.js";
 import { invalid, ServiceUnavailable } from "./errors.js";
+import type { Schemas } from "./types.js";
 
 export interface ClientOptions {
   /** The default is `TIDINGS_URL`, or else `http://localhost:8000`. */
@@ -22,7 +23,6 @@ type Failure = Error & { cause?: { code?: string; message?: string } };
 /** Makes a call, and decides whether to try it again. */
 export class Transport {
   readonly #root: string;
-  readonly #origin: string;
   readonly #headers: Record<string, string> = {
     "content-type": "application/json",
     "user-agent": "tidings-js",
@@ -33,7 +33,6 @@ export class Transport {
   constructor({ url, apiKey, timeoutMs = 30_000, retries = 4 }: ClientOptions) {
     const env = (globalThis as { process?: { env: Record<string, string> } }).process?.env;
     const { origin, pathname } = serverUrl(url || env?.TIDINGS_URL || "http://localhost:8000");
-    this.#origin = origin;
     // People write it with `/v1` as often as without.
     this.#root = origin + pathname.replace(/(\/v1)?\/*$/, "");
     const key = (apiKey || env?.TIDINGS_API_KEY || "").trim();
@@ -45,9 +44,23 @@ export class Transport {
 
   /** `body` is already JSON, so that every try sends the same bytes. */
   async call(method: string, target: string, body: string | undefined, repeatable: boolean) {
+    const request = { method, body, headers: this.#headers };
+    const { answer, doubted } = await this.#try(this.#root + target, request, repeatable);
+    // An earlier try may be what deleted it.
+    if (doubted && method === "DELETE" && answer.status === 404) return undefined;
+    return content(answer);
+  }
+
+  /** It may go to another host, so it carries no key. */
+  async upload({ url, method, headers }: Schemas["Upload"], body: Uint8Array<ArrayBuffer>) {
+    const { answer } = await this.#try(url, { method, headers, body }, true, "the file store");
+    checkUpload(answer);
+  }
+
+  async #try(url: string, request: RequestInit, repeatable: boolean, whom = "Tidings") {
     let doubted = false;
     for (let retry = 0; ; retry++) {
-      const outcome = await this.#send(method, target, body).catch((error: Failure) => error);
+      const outcome = await this.#send(url, request).catch((error: Failure) => error);
       const answered = "status" in outcome;
       const noEffect = answered
         ? outcome.status === 429
@@ -55,10 +68,8 @@ export class Transport {
       const again = noEffect || (repeatable && (!answered || PASSING.includes(outcome.status)));
       const asked = (answered && retryAfter(outcome)) || 0;
       if (!again || retry >= this.#retries || asked > LONGEST_WAIT_SECONDS) {
-        if (!answered) throw this.#unreached(outcome);
-        // An earlier try may be what deleted it.
-        if (doubted && method === "DELETE" && outcome.status === 404) return undefined;
-        return content(outcome);
+        if (!answered) throw unreached(`${whom} at ${new URL(url).origin}`, outcome);
+        return { answer: outcome, doubted };
       }
       doubted ||= !noEffect;
       const backoff = Math.min(0.25 * 2 ** retry, 8) + Math.random() * 0.25;
@@ -66,25 +77,21 @@ export class Transport {
     }
   }
 
-  async #send(method: string, target: string, body: string | undefined): Promise<Answer> {
-    const response = await fetch(this.#root + target, {
-      method,
-      body,
-      headers: this.#headers,
+  async #send(url: string, request: RequestInit): Promise<Answer> {
+    const response = await fetch(url, {
+      ...request,
       // Following a redirect would turn a POST into a GET, which seems to succeed.
       redirect: "manual",
       signal: AbortSignal.timeout(this.#timeoutMs),
     });
     const { status, headers } = response;
-    return { origin: this.#origin, status, headers, text: await response.text() };
+    return { origin: new URL(url).origin, status, headers, text: await response.text() };
   }
+}
 
-  #unreached(error: Failure) {
-    const why = error.cause?.message || error.cause?.code || error.message;
-    return new ServiceUnavailable(`No answer from Tidings at ${this.#origin}: ${why}`, {
-      cause: error,
-    });
-  }
+function unreached(whom: string, error: Failure) {
+  const why = error.cause?.message || error.cause?.code || error.message;
+  return new ServiceUnavailable(`No answer from ${whom}: ${why}`, { cause: error });
 }
 
 function serverUrl(text: string) {

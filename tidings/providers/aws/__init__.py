@@ -1,0 +1,1 @@
+"""What SES and S3 share: signatures and credentials."""
