@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 _DEV_ENV = Path(".tidings/env")
 
 
-def _dev_environment() -> dict[str, str]:
+def dev_environment() -> dict[str, str]:
     """The variables of a `tidings dev` that runs in this folder, if there is one."""
     with suppress(OSError, ValueError):
         pairs = (word.partition("=") for word in shlex.split(_DEV_ENV.read_text()))
@@ -26,7 +26,7 @@ def _dev_environment() -> dict[str, str]:
 
 def credentials() -> tuple[str, str]:
     url, key = setting("TIDINGS_URL"), setting("TIDINGS_API_KEY")
-    dev = {} if url and key else _dev_environment()
+    dev = {} if url and key else dev_environment()
     # The development key goes to the development server only, and no other key goes there.
     if not key and addresses.api_root(url) in ("", dev.get("TIDINGS_URL")):
         url, key = dev.get("TIDINGS_URL", ""), dev.get("TIDINGS_API_KEY", "")
@@ -44,4 +44,4 @@ def credentials() -> tuple[str, str]:
 def database_settings() -> "Settings":
     from tidings.model.settings import Settings
 
-    return Settings.from_env(os.environ if is_set("TIDINGS_DATABASE_URL") else _dev_environment())
+    return Settings.from_env(os.environ if is_set("TIDINGS_DATABASE_URL") else dev_environment())

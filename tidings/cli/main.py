@@ -17,6 +17,7 @@ _COMMANDS = {
     "dev": "dev.dev",
     "serve": "server.serve",
     "migrate": "server.migrate",
+    "doctor": "doctor.doctor",
     "init": "offline.init",
     "check": "offline.check",
     "simulate": "offline.simulate",

@@ -25,20 +25,35 @@ async def forget_old(tx: Transaction, secret_keys: Sequence[str]) -> int:
     return await tx.execute(_FORGET, wrapped=Keyring(secret_keys[0].encode()).seal("root", root))
 
 
+async def peek(tx: Transaction, secret_keys: Sequence[str]) -> Keyring | None:
+    """As `unlock`, but it stores nothing. None if there is no root yet."""
+    root = _opened(await _stored(tx), secret_keys)
+    return Keyring(root) if root else None
+
+
 async def _root(tx: Transaction, secret_keys: Sequence[str]) -> bytes:
     """Any one of the keys opens the root, which is then wrapped by the first as well."""
+    await tx.execute(_LOCK)
+    stored = await _stored(tx)
+    root = _opened(stored, secret_keys) or os.urandom(32)
+    if (wrapped := Keyring(secret_keys[0].encode()).seal("root", root)) not in stored:
+        await tx.execute(_ADD, wrapped=wrapped)
+    return root
+
+
+async def _stored(tx: Transaction) -> list[bytes]:
+    return [wrapped for (wrapped,) in await tx.rows(_WRAPPED)]
+
+
+def _opened(stored: Sequence[bytes], secret_keys: Sequence[str]) -> bytes | None:
     if not secret_keys:
         raise Invalid.at("TIDINGS_SECRET_KEY", "set it; `openssl rand -hex 32` makes a good key")
     wrappers = [Keyring(key.encode()) for key in secret_keys]
-    await tx.execute(_LOCK)
-    stored = [wrapped for (wrapped,) in await tx.rows(_WRAPPED)]
     opened = (wrapper.open("root", wrapped) for wrapper in wrappers for wrapped in stored)
-    root = next(filter(None, opened), None) if stored else os.urandom(32)
-    if root is None:
+    root = next(filter(None, opened), None)
+    if stored and root is None:
         raise Invalid.at(
             "TIDINGS_SECRET_KEY",
             "this is not the key that the database was set up with; to change keys, give NEW,OLD",
         )
-    if (wrapped := wrappers[0].seal("root", root)) not in stored:
-        await tx.execute(_ADD, wrapped=wrapped)
     return root

@@ -1,0 +1,1 @@
+"""What `tidings doctor` checks. It stores nothing, sends no message and shows no secret."""
