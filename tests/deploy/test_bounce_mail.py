@@ -7,9 +7,11 @@ from dataclasses import replace
 import pytest
 from structlog.testing import capture_logs
 
+from tests.cli.test_doctor import said
 from tests.deploy import dovecot, postfix
 from tests.deploy.dovecot import PASSWORD, USER
 from tests.support.bounce_mail import bounce, complaint, plain
+from tests.support.pipeline import SECRET_KEY
 from tests.support.wait import eventually
 from tidings.model.bounce_mail import Place
 from tidings.model.errors import ServiceUnavailable
@@ -248,3 +250,19 @@ async def test_a_server_that_never_finishes_its_answer_is_given_up():
         folder = Folder.parse(f"imap://me:secret@127.0.0.1:{server.sockets[0].getsockname()[1]}")
         assert (await imap.read(folder, Place(), bytes, 1.5)).trouble == "127.0.0.1: timed out"
         await eventually(hung_up.is_set)
+
+
+async def test_the_doctor_opens_the_mailbox_and_leaves_its_mail(pipeline, box, migrated_url):
+    mail = {"type": "smtp", "url": "smtp://localhost", "from": ADA} | bounces("${BOX}")
+    await configure(pipeline, {"mail": mail})
+    await asyncio.to_thread(box.put, b"Subject: hello\r\n\r\nHello\r\n")
+    login = box.url.partition("://")[2].rpartition("@")[0]
+    for url, expected in [
+        (box.url, "ok: It opens"),
+        (box.url.replace("INBOX", "Other"), "fault: "),
+        (box.url.replace(login, f"{login}hunter2"), "refused the login"),
+        ("", "skipped"),
+    ]:
+        lines = await said(database_url=migrated_url, secret_key=SECRET_KEY, BOX=url)
+        assert expected in lines["mailbox mail"]
+    assert await asyncio.to_thread(box.count) == 1

@@ -105,6 +105,11 @@ async def _entries(config: Config, environ: Mapping[str, str]) -> Findings:
             f"provider {n}": installation.provider(n, e, environ)
             for n, e in config.providers.items()
         },
+        **{
+            f"mailbox {n}": installation.mailbox(n, e, environ)
+            for n, e in config.providers.items()
+            if e.reads_bounces
+        },
         **{f"callback {n}": installation.endpoint(e, environ) for n, e in config.callbacks.items()},
         **{f"source {n}": installation.endpoint(e, environ) for n, e in config.sources.items()},
     }

@@ -9,11 +9,14 @@ from tidings.config.loader import load
 from tidings.config.spec import CallbackEntry, Config, ProviderEntry, SourceEntry
 from tidings.db import schema
 from tidings.db.database import Database
-from tidings.doctor.findings import Check, fault, ok, warning
+from tidings.doctor.findings import PATIENCE, Check, fault, ok, skipped, warning
 from tidings.model.environment import is_set
+from tidings.model.errors import Invalid
 from tidings.model.keyring import Keyring
 from tidings.model.settings import Settings
 from tidings.providers.advice import doubtful_keys
+from tidings.providers.email import imap
+from tidings.providers.email.bounce_spec import Folder
 from tidings.providers.transport.proxy import PROXY_URL
 from tidings.store import config_versions, roots
 
@@ -86,6 +89,21 @@ async def provider(name: str, entry: ProviderEntry, environ: Mapping[str, str]) 
             yield warning(f"Apprise does not read {PROXY_URL}.", "Set HTTPS_PROXY too.")
     finally:
         await built.close()
+
+
+async def mailbox(name: str, entry: ProviderEntry, environ: Mapping[str, str]) -> Check:
+    try:
+        bounces = entry.bounces(name, environ)
+    except Invalid:
+        bounces = None
+    if bounces is None:
+        yield skipped("the provider's variables")
+        return
+    folder = Folder.parse(bounces.mailbox.get_secret_value())
+    if trouble := await imap.trouble_opening(folder, PATIENCE / 2):
+        yield fault(trouble, "Check the host, user, password and folder in bounces.mailbox.")
+    else:
+        yield ok(f"It opens at {folder.server.host}.")
 
 
 async def endpoint(entry: CallbackEntry | SourceEntry, environ: Mapping[str, str]) -> Check:

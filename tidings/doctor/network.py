@@ -3,15 +3,15 @@
 import asyncio
 from collections.abc import Mapping
 
-import httpx
-
 from tidings.doctor.findings import PATIENCE, Check, fault, ok, warning
 from tidings.model import addresses
 from tidings.model.environment import is_set
 from tidings.model.settings import Settings
+from tidings.providers.transport.guard import parse_url
 from tidings.providers.transport.http_pool import HttpPool
 from tidings.providers.transport.proxy import PROXY_URL, Proxy, ProxyFailed
 from tidings.providers.transport.replies import Reply
+from tidings.providers.transport.requests import Request
 from tidings.providers.transport.tls import private_authorities
 from tidings.providers.transport.tunnels import SocketStream
 
@@ -36,7 +36,9 @@ async def public_url(settings: Settings) -> Check:
     pool = HttpPool(1)
     try:
         deadline = asyncio.get_running_loop().time() + PATIENCE / 2
-        reply = await pool.exchange(httpx.Request("GET", settings.public_url + _PROBE), deadline)
+        reply = await pool.exchange(
+            Request("GET", str(parse_url(settings.public_url + _PROBE)), {}, b""), deadline
+        )
     finally:
         await pool.close()
     if not isinstance(reply, Reply) or reply.status in (502, 503, 504):

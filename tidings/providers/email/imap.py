@@ -44,10 +44,21 @@ async def read(
     folder: Folder, place: Place, take: Callable[[bytes], T | None], seconds: float
 ) -> Reading[T]:
     """`take` gives None for mail that is not ours. What it takes, the next reading deletes."""
-    session = _Session(folder, place, take, seconds)
+    return await _visit(folder, _Session(folder, place, take, seconds), seconds)
+
+
+async def trouble_opening(folder: Folder, seconds: float) -> str | None:
+    """Logs in and opens the folder, but reads and changes nothing."""
+    session = _Session[None](folder, Place(), lambda _: None, seconds)
+    return (await _visit(folder, session, seconds, only_look=True)).trouble
+
+
+async def _visit(
+    folder: Folder, session: "_Session[T]", seconds: float, *, only_look: bool = False
+) -> Reading[T]:
     try:
         async with asyncio.timeout(seconds):
-            await asyncio.to_thread(session.run)
+            await asyncio.to_thread(session.run, only_look=only_look)
     except Exception as error:
         session.reading.trouble = _in_words(folder, error)
     finally:
@@ -86,7 +97,7 @@ class _Session(Generic[T]):
             with suppress(OSError):
                 socket.socket.shutdown(self._client.socket(), socket.SHUT_RDWR)
 
-    def run(self) -> None:
+    def run(self, *, only_look: bool) -> None:
         server = self._folder.server
         tls = None if server.tls == "off" else tls_context()
         self._client = client = IMAPClient(
@@ -104,6 +115,9 @@ class _Session(Generic[T]):
             # LOGIN takes only ASCII, and the library does not quote its user.
             simple = (server.user + server.password).isascii() and " " not in server.user
             (client.login if simple else client.plain_login)(server.user, server.password)
+            if only_look:
+                client.select_folder(self._folder.name, readonly=True)
+                return
             count = self._open()
             self._delete_spent()
             for uid, size in self._next(count):
