@@ -317,6 +317,27 @@ def test_the_shipped_schema_is_current():
     assert shipped == schema.schema(), "run: python -m tidings.config.schema"
 
 
+@pytest.mark.parametrize(
+    ("section", "entry", "key"),
+    [
+        ("callbacks", "url: '${U}', secret: '${S}'", "events"),
+        ("callbacks", "url: '${U}', secret: '${S}'", "statuses"),
+        ("sources", "url: '${U}', secret: '${S}'", "timeout"),
+        ("providers", "type: expo", "exclusive"),
+        ("providers", "type: expo", "per_tenant"),
+    ],
+)
+def test_the_schema_offers_no_variable_that_the_loader_refuses(section, entry, key):
+    text = f"{section}: {{x: {{{entry}, {key}: '${{V}}'}}}}"
+    with pytest.raises(ConfigInvalid, match=f"{key}: write this out; it cannot be a variable"):
+        load({"c.yaml": text})
+    definitions = json.loads(schema.SHIPPED.read_text())["$defs"]
+    model = {"callbacks": "CallbackSpec", "sources": "SourceSpec"}.get(section, "ExpoSpec")
+    offered = {k for k, v in definitions[model]["properties"].items() if "Variable" in str(v)}
+    assert offered
+    assert key not in offered
+
+
 def test_the_schema_accepts_real_configs_and_refuses_mistakes():
     validator = Draft202012Validator(json.loads(schema.SHIPPED.read_text()))
     for folder in ["tidings/dev/example", "tidings/cli/starter", "tests/config/full"]:

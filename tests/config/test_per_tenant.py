@@ -74,7 +74,7 @@ def test_an_editor_still_sees_a_missing_or_forbidden_key(keys):
         ("type: slack, per_tenant: [tokn]", "per_tenant[0]: tenants cannot supply 'tokn'; did you"),
         ("type: slack, per_tenant: [allow_networks]", "per_tenant[0]: tenants cannot supply"),
         ("type: slack, per_tenant: [token, token]", "per_tenant[1]: 'token' is listed twice"),
-        ("type: slack, per_tenant: ['${KEY}']", "per_tenant: write the keys out"),
+        ("type: slack, per_tenant: ['${KEY}']", "per_tenant: write this out"),
         ("type: slack, per_tenant: {token: 1}", "per_tenant: write one piece of text"),
         ("type: slack, per_tenant: [token, url]", "per_tenant: a provider takes url or token"),
         ("type: apprise, per_tenant: [url]", "per_tenant: this type of provider takes no keys"),

@@ -187,5 +187,5 @@ def test_check_warns_until_exclusive_is_set_either_way():
     [warning] = warnings("")
     assert "exclusive: true" in warning
     assert warnings("exclusive: true") == warnings("exclusive: false") == []
-    with pytest.raises(ConfigInvalid, match="not a variable"):
+    with pytest.raises(ConfigInvalid, match="cannot be a variable"):
         warnings("exclusive: '${ONE}'")

@@ -9,6 +9,7 @@ from tidings.config import advice, references
 from tidings.config.errors import ConfigInvalid, Problem, in_order
 from tidings.config.folder import MAX_FILE_BYTES, is_config, tidy
 from tidings.config.languages import read_wording
+from tidings.config.literals import literal_problems
 from tidings.config.nodes import Spot
 from tidings.config.per_tenant import listed_keys, listing_problems
 from tidings.config.reading import NOT_A_MAPPING, read
@@ -24,14 +25,13 @@ from tidings.config.spec import (
     SourceEntry,
     SourceSpec,
 )
-from tidings.config.texting import texting_of, texting_problems
+from tidings.config.texting import texting_of
 from tidings.config.variables import VARIABLE, holds_variable
 from tidings.model.delivery import BY_PHONE, Channel, Status
 from tidings.model.documents import storable
 from tidings.model.durations import parse_duration
 from tidings.model.happenings import Happening
 from tidings.model.replies import Texting
-from tidings.providers.base import Exclusive
 from tidings.providers.registry import provider_class
 from tidings.rules.ruleset import ProviderFacts, RuleSet
 from tidings.rules.spec import Category, ChannelSpec, Defaults
@@ -166,9 +166,6 @@ def _provider(spot: Spot, problems: list[Problem]) -> ProviderEntry | None:
     listed = listed_keys(spot)
     _check_unresolved(adapter.spec_type, spot, problems, listed)
     problems += listing_problems(adapter, spot)
-    if issubclass(adapter.spec_type, Exclusive) and holds_variable(spot.get("exclusive")):
-        problems.append(spot.get("exclusive").problem("write true or false; not a variable"))
-    problems += texting_problems(adapter, spot)
     return ProviderEntry(type_name, adapter, spot.node.plain(nulls=False), listed)
 
 
@@ -176,9 +173,6 @@ def _callback(name: str, spot: Spot, problems: list[Problem]) -> CallbackEntry |
     known = len(problems)
     _check_unresolved(CallbackSpec, spot, problems)
     statuses, events = spot.get("statuses"), spot.get("events")
-    for what, each in ("statuses", statuses), ("events", events):
-        if holds_variable(each):
-            problems.append(each.problem(f"write the {what} out; they cannot be a variable"))
     if len(problems) > known:
         return None
     raw = spot.node.plain(nulls=False)
@@ -192,10 +186,9 @@ def _callback(name: str, spot: Spot, problems: list[Problem]) -> CallbackEntry |
 def _source(name: str, spot: Spot, problems: list[Problem]) -> SourceEntry | None:
     known = len(problems)
     _check_unresolved(SourceSpec, spot, problems)
-    if holds_variable(timeout := spot.get("timeout")):
-        problems.append(timeout.problem("write the timeout out; it cannot be a variable"))
     if len(problems) > known:
         return None
+    timeout = spot.get("timeout")
     usual = SourceSpec.model_fields["timeout"].default
     limit = parse_duration(timeout.text) if timeout.text else usual
     return SourceEntry(name, limit, spot.node.plain(nulls=False))
@@ -205,6 +198,7 @@ def _check_unresolved(
     model: type[BaseModel], entry: Spot, problems: list[Problem], absent: tuple[str, ...] = ()
 ) -> None:
     read(model, entry, problems, excused=holds_variable, absent=absent)
+    problems += literal_problems(model, entry)
     for spot in entry.entries().values():
         for node in spot.node.scalars():
             if "${" in VARIABLE.sub("", node.typed):

@@ -17,10 +17,7 @@ def listed_keys(entry: Spot) -> tuple[str, ...]:
 
 def listing_problems(adapter: type[Provider[Any]], entry: Spot) -> Iterator[Problem]:
     listing, keys = entry.get("per_tenant"), listed_keys(entry)
-    if not keys:
-        return
-    if holds_variable(listing):
-        yield listing.problem("write the keys out; they cannot be a variable")
+    if not keys or holds_variable(listing):
         return
     if not adapter.tenant_keys:
         yield listing.problem("this type of provider takes no keys from tenants; remove this")

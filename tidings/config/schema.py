@@ -9,12 +9,12 @@ from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
 from tidings.config.folder import SCHEMA_FILE
+from tidings.config.literals import literal_keys
 from tidings.config.sections import ENDPOINTS, NAME
 from tidings.config.spec import CallbackSpec, InboxSpec, SourceSpec
 from tidings.config.variables import VARIABLE
 from tidings.model.delivery import Channel
 from tidings.model.durations import format_duration
-from tidings.model.replies import Texting
 from tidings.providers.registry import provider_class, provider_types
 from tidings.rules.spec import Category, ChannelSpec, Defaults
 from tidings.rules.steps import Rule
@@ -59,7 +59,7 @@ def schema() -> dict[str, Any]:
     for model in {*providers.values(), *(_NAMED[each] for each in ENDPOINTS)}:
         keys = definitions[refs[model]["$ref"].rpartition("/")[2]]["properties"]
         for key, value in keys.items():
-            if key not in ("type", "statuses", "per_tenant", *Texting.model_fields):
+            if key not in literal_keys(model):
                 keys[key] = {"anyOf": [value, {"$ref": "#/$defs/Variable"}]}
     for name, model in providers.items():
         definition = definitions[refs[model]["$ref"].rpartition("/")[2]]

@@ -4,10 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from tidings.config.errors import Problem
 from tidings.config.nodes import Spot
 from tidings.config.reading import read
-from tidings.config.variables import holds_variable
 from tidings.model.replies import Texting
 from tidings.providers.base import Provider
 
@@ -18,12 +16,6 @@ def texting_of(adapter: type[Provider[Any]], entry: Spot) -> Texting | None:
         return None
     keys = {key: spot.node for key, spot in _keys(entry) if spot.node.value is not None}
     return read(Texting, Spot(replace(entry.node, value=keys), entry.path), [])
-
-
-def texting_problems(adapter: type[Provider[Any]], entry: Spot) -> Iterator[Problem]:
-    for _, spot in _keys(entry):
-        if issubclass(adapter.spec_type, Texting) and holds_variable(spot):
-            yield spot.problem("write this out; it cannot be a variable")
 
 
 def _keys(entry: Spot) -> Iterator[tuple[str, Spot]]:
