@@ -1,6 +1,8 @@
 """Cancels by type and paused rules, where a scenario cannot reach: counts, races and cost."""
 
 import asyncio
+import json
+from functools import partial
 
 import pytest
 
@@ -12,7 +14,7 @@ from tidings.engine.take import take
 from tidings.maintenance import old_tombstones
 from tidings.model.lanes import send_lane
 from tidings.scheduler import timers
-from tidings.store import pending
+from tidings.store import announcements, pending
 
 INBOX = {"steps": [{"send": "inbox"}]}
 WAIT = {"steps": [{"wait": "1h"}, {"send": "inbox"}]}
@@ -81,6 +83,34 @@ async def test_runs_digests_and_large_broadcasts_are_counted(stepper, api):
     stepper.skip(minutes=2)
     await stepper.settle()
     assert await cancel(api, type="fold") == (3, 3, 0)
+
+
+async def test_an_announcement_stops_being_live_before_the_sweep(stepper, api):
+    await api.apply(categories={"news": {}}, templates={"news": {"title": "News"}})
+    news = {"id": "n", "topic": "all", "category": "news", "template": "news"}
+    await api.call("POST", "/v1/announcements", news)
+    assert await announcements.live_uses(api.db) == [("news", "news")]
+    await cancel(api, type="announcement")
+    assert await announcements.live_uses(api.db) == []
+
+
+@pytest.mark.parametrize("large", [False, True])
+async def test_no_data_is_kept_for_a_fallback_before_the_sweep(stepper, api, large, monkeypatch):
+    monkeypatch.setattr(pending, "LARGE", 1 if large else 100)
+    await api.apply(rules={"ping": INBOX})
+    await join(api, people(2))
+    await api.emit(topic="news")
+    await stepper.settle()
+    await send(api)
+    kept = json.dumps({"fallback": {"kept": 3600}})
+    await api.sql("UPDATE deliveries SET status = 'sent', sent_at = now(), extras = :e", e=kept)
+    for table in "tallies", "tally_changes":
+        await api.sql(f"UPDATE {table} SET status = 'sent' WHERE status = 'delivered'")
+    [(seq,)] = await api.sql("SELECT seq FROM events")
+    busy = partial(pending.until, seqs=[seq], for_data=True)
+    assert await api.db.run(busy)
+    await cancel(api)
+    assert not await api.db.run(busy)
 
 
 async def test_a_cancel_holds_while_its_sweep_is_interrupted(stepper, api, monkeypatch):

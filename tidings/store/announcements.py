@@ -11,6 +11,7 @@ from tidings.model.announcement import Announcement
 from tidings.model.keys import NO_TENANT, Member, Tenant
 from tidings.model.tenant import EVERY_TENANT
 from tidings.store import tombstones
+from tidings.store.bulk_cancels import CANCELLED
 from tidings.store.tables import announcements as tables
 
 # Signalled when there is a new one.
@@ -55,7 +56,7 @@ _ADD = text("""
     INSERT INTO announcements (seq, expires_at, tenant, topic, category, template)
     VALUES (:seq, :expires_at, :tenant, :topic, :category, :template)""")
 _DROP = text("DELETE FROM announcements WHERE seq = :seq")
-_GOING = f"{_LIVE} AND NOT (SELECT cancelled FROM events WHERE events.seq = a.seq)"
+_GOING = f"{_LIVE} AND NOT (SELECT {CANCELLED} FROM events WHERE events.seq = a.seq)"
 _COUNT = text(f"SELECT count(*) FROM {_GOING} AND tenant = :tenant")
 _CATEGORIES = text(f"SELECT DISTINCT category FROM {_GOING} AND tenant IN ('', :tenant) ORDER BY 1")
 _USES = text(f"SELECT DISTINCT template, category FROM {_GOING} ORDER BY 1, 2")

@@ -15,6 +15,7 @@ from tidings.model.delivery import Priority
 from tidings.model.lanes import Work
 from tidings.model.run import State
 from tidings.store import announcements, tallies
+from tidings.store.bulk_cancels import CANCELLED
 from tidings.store.timer_ids import beside, event_timer
 
 
@@ -30,7 +31,8 @@ _KEPT_UNTIL = """least(expires_at,
 _UNSENT = f"""least(
     CASE WHEN CAST(:for_data AS boolean) AND status = 'sent'
         AND extras -> 'fallback' -> 'kept' IS NOT NULL AND {_KEPT_UNTIL} > :now
-        AND NOT (SELECT cancelled FROM events WHERE events.seq = given.seq) THEN {_KEPT_UNTIL} END,
+        AND NOT (SELECT {CANCELLED} FROM events WHERE events.seq = given.seq)
+        THEN {_KEPT_UNTIL} END,
     CASE status WHEN 'sending' THEN updated_at WHEN 'scheduled' THEN least(due_at, expires_at) END,
     CASE WHEN extras -> 'fallback' IS NOT NULL
         THEN {_due(beside("deliveries.id", Work.FALLBACK))} END)"""
@@ -45,7 +47,7 @@ _FALLING = f"""(
     LIMIT 1)"""
 # Of a large broadcast, the latest deliveries stand for all that may still be reported as failed.
 _KEPT_BY_LATEST = f"""CASE WHEN CAST(:for_data AS boolean)
-    AND NOT (SELECT cancelled FROM events WHERE events.seq = given.seq)
+    AND NOT (SELECT {CANCELLED} FROM events WHERE events.seq = given.seq)
     AND (SELECT sum(count) > 0 FROM {tallies.of("given.seq")} WHERE status = 'sent') THEN (
         SELECT max({_KEPT_UNTIL}) FROM (
             SELECT expires_at, sent_at, extras FROM deliveries WHERE event_seq = given.seq
