@@ -13,6 +13,7 @@ from tests.deploy.dovecot import PASSWORD, USER
 from tests.support.bounce_mail import bounce, complaint, plain
 from tests.support.pipeline import SECRET_KEY
 from tests.support.wait import eventually
+from tests.tracking.shop import sent_earlier, timed
 from tidings.model.bounce_mail import Place
 from tidings.model.errors import ServiceUnavailable
 from tidings.providers.email import imap
@@ -116,6 +117,18 @@ async def test_other_mail_changes_nothing_and_holds_nothing_up(pipeline, box, mo
     )
     assert [await status(pipeline, id) for id in (ada, bob, cy)] == ["sent", "failed", "delivered"]
     assert await suppressed(pipeline) == {(CY, "complained", None)}
+
+
+async def test_a_bounce_is_timed_until_it_is_read(pipeline, box):
+    """Its receipt is dated at the start of its attempt, which would make every bounce instant."""
+    out = await pipeline.stand_in("smtp")
+    await configure(pipeline, {"mail": out.config() | bounces(box.url)})
+    count, seconds = (timed(part, "hard_bounce", "mail") for part in ("count", "sum"))
+    id, path = await send(pipeline, out, ADA)
+    await sent_earlier(pipeline, id, hours=2)
+    await arrive(pipeline, box, bounce(path, ADA), bounce(path, ADA))
+    assert await eventually(lambda: timed("count", "hard_bounce", "mail") - count) == 1
+    assert round((timed("sum", "hard_bounce", "mail") - seconds) / 3600) == 2
 
 
 async def test_a_mailbox_that_is_down_shows_and_no_bounce_is_lost(pipeline, box, monkeypatch):

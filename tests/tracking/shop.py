@@ -1,9 +1,12 @@
 """A small config for the tracking tests, and what they do with it."""
 
 import asyncio
+from datetime import datetime, timedelta
 
 from tests.support.wait import eventually
 from tidings.model import documents
+from tidings.model.times import format_instant
+from tidings.telemetry import metrics
 from tidings.testing.wire import serve_http1
 
 ADA = {"id": "ada", "email": "ada@example.com", "phone": "+12025550143"}
@@ -93,3 +96,21 @@ async def hasten(pipeline, lane):
 
     for (name,) in set(await eventually(moved)):
         pipeline.db.signals.publish("due", name, 0)
+
+
+async def sent_earlier(pipeline, id, hours):
+    """Moves the start of the delivery's only attempt back."""
+    history = (await pipeline.call("GET", f"/v1/deliveries/{id}"))["history"]
+    [began] = [line["at"] for line in history if line["status"] == "sending"]
+    await pipeline.sql(
+        "UPDATE deliveries SET history = CAST(replace(CAST(history AS text), :a, :b) AS json)",
+        a=began,
+        b=format_instant(datetime.fromisoformat(began) - timedelta(hours=hours)),
+    )
+
+
+def timed(part, kind, provider="out"):
+    """The `count` or the `sum` of the times to a receipt, in this process."""
+    samples = [each for family in metrics.RECEIPTS.collect() for each in family.samples]
+    wanted = f"tidings_receipt_seconds_{part}", {"provider": provider, "kind": kind}
+    return sum(each.value for each in samples if (each.name, each.labels) == wanted)

@@ -1,17 +1,16 @@
 import asyncio
 import json
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import timedelta
 from itertools import permutations
 
 import pytest
 from prometheus_client import REGISTRY
 
 from tests.support.wait import eventually
-from tests.tracking.shop import ADA, Shop, emptied, hasten
+from tests.tracking.shop import ADA, Shop, emptied, hasten, sent_earlier, timed
 from tidings.model.outcomes import ReceiptKind as Kind
 from tidings.model.times import format_instant
-from tidings.telemetry import metrics
 from tidings.testing import Received
 
 
@@ -35,22 +34,10 @@ async def test_each_providers_receipts_are_proven_by_its_signature(pipeline):
 
 
 async def test_the_time_to_a_receipt_is_counted_once_for_a_message(pipeline):
-    def timed(part, kind):
-        samples = [s for family in metrics.RECEIPTS.collect() for s in family.samples]
-        wanted = f"tidings_receipt_seconds_{part}", {"provider": "out", "kind": kind}
-        return sum(each.value for each in samples if (each.name, each.labels) == wanted)
-
     asked = ("count", "delivered"), ("sum", "delivered"), ("count", "soft_bounce")
     before = [timed(*each) for each in asked]
     shop = await Shop.open(pipeline)
-    history = (await shop.get((await shop.send())["id"]))["history"]
-    [began] = [line["at"] for line in history if line["status"] == "sending"]
-    earlier = format_instant(datetime.fromisoformat(began) - timedelta(hours=2))
-    await pipeline.sql(
-        "UPDATE deliveries SET history = CAST(replace(CAST(history AS text), :a, :b) AS json)",
-        a=began,
-        b=earlier,
-    )
+    await sent_earlier(pipeline, (await shop.send())["id"], hours=2)
     await shop.report(Kind.SOFT_BOUNCE, replace(shop.out.received[0], address="cc@example.com"))
     for kind in Kind.SENT, Kind.OPENED, Kind.DELIVERED, Kind.DELIVERED, Kind.SOFT_BOUNCE:
         await shop.report(kind)
