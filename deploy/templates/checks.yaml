@@ -23,6 +23,12 @@
 {{- fail (printf "secrets: name a Secret that holds %s, or refer to one in env." .) }}
 {{- end }}
 {{- end }}
+{{- /* Such as a proxy's or a mailbox's. Kubernetes fills in a password that is written $(NAME). */}}
+{{- range $name, $value := $v.env }}
+{{- if regexMatch "://[^/:]*:[^/]+@" (regexReplaceAll "\\$\\(\\w+\\)@" (toString $value) "@") }}
+{{- fail (printf "env.%s: this URL holds a password, so write {secretKeyRef: {name: SECRET, key: KEY}}." $name) }}
+{{- end }}
+{{- end }}
 {{- if ge (int $v.api.drainSeconds) (sub (int $v.api.terminationGracePeriodSeconds) 10) }}
 {{- fail "api.terminationGracePeriodSeconds: allow over 10 more than api.drainSeconds, for requests to finish." }}
 {{- end }}

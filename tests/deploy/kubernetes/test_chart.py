@@ -66,6 +66,8 @@ def test_the_ingress_follows_the_public_url():
         ({"publicUrl": "notify.example.com"}, "publicUrl: write where"),
         ({"secrets": []}, "secrets: name a Secret that holds TIDINGS_DATABASE_URL"),
         ({"env": {"TIDINGS_DATABASE_URL": "postgres://a:hunter2@b/c"}}, "this is a secret"),
+        ({"env": {"TIDINGS_PROXY_URL": "http://a:hunter2@b:3128"}}, "this URL holds a password"),
+        ({"env": {"MAILBOX": "imaps://a@example.com:hunter2@b"}}, "env.MAILBOX: this URL holds"),
         ({"env": {"A": {"secretRef": {}}}}, "'secretRef' not allowed"),
         ({"worker": {"replica": 3}}, "'/worker': additional properties 'replica'"),
         ({"finishUpgrade": True}, "'/finishUpgrade': got boolean, want string"),
@@ -79,6 +81,14 @@ def test_a_mistake_is_named(values, said):
     done = helm("template", CHART, values=LEAST | values)
     assert said in done.stderr
     assert "hunter2" not in done.stderr
+
+
+@pytest.mark.parametrize("url", ["http://b:3128", "http://a:$(PASSWORD)@b", "https://b:1/@c"])
+def test_a_url_without_a_password_may_be_given_as_text(url):
+    [api] = rendered(env={"URL": url})["Deployment", "api"]["spec"]["template"]["spec"][
+        "containers"
+    ]
+    assert {"name": "URL", "value": url} in api["env"]
 
 
 def test_the_manuals_values_pass_lint():
