@@ -23,7 +23,6 @@ from tidings.dev.server import HOST, free_port
 
 T = TypeVar("T")
 
-_PACKAGES = {"etcd": "3.4.16", "python": "3.12.15"}
 _LIBRARIES = ("patroni[etcd3]==4.1.6", "psycopg[binary]==3.3.11")
 _LONGEST_WAIT = 180
 _POLICY = {
@@ -52,7 +51,6 @@ _POLICY = {
 
 def _install() -> Path:
     """Patroni runs as PostgreSQL's user, who may be unable to reach the Python that runs this."""
-    packages.VERSIONS.update(_PACKAGES)
     home = packages.cache_folder() / "-".join(("patroni", _LIBRARIES[0].partition("==")[2]))
     if not (complete := home / ".complete").exists():
         for step in (

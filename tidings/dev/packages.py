@@ -18,6 +18,7 @@ VERSIONS = {
     "kubernetes-helm": "4.2.0",
     "kubernetes-server": "1.34.3",
     "etcd": "3.4.16",
+    "python": "3.12.15",
 }
 
 _LONGEST_INSTALL = 1800
