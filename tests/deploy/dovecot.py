@@ -76,6 +76,7 @@ class Dovecot:
     lmtp: int
     # The file of the authority that signed its certificate.
     authority: Path
+    maildir: Path
 
     @property
     def url(self):
@@ -119,7 +120,7 @@ def serving(program):
         command = Command([program, "-F", "-c", folder / "dovecot.conf"], folder)
         child = Child(command, signal.SIGTERM, folder / "pid", folder / "master.log")
         try:
-            server = Dovecot(**ports, authority=folder / "ca.pem")
+            server = Dovecot(**ports, authority=folder / "ca.pem", maildir=folder / "mail/bounces")
             until(lambda: server.listens() or not child.running)
             assert child.running, (folder / "master.log").read_text()
             yield server

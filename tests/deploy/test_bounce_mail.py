@@ -244,6 +244,24 @@ async def test_a_reading_goes_on_from_its_place_whatever_is_in_the_way(box, monk
     assert "doesn't exist" in (await read(Place(), replace(folder, name="Lost"))).trouble
 
 
+async def test_a_message_that_the_server_cannot_open_is_passed_over(box):
+    box.put("Subject: before\n\n")
+    await asyncio.to_thread((box.maildir / "new/1.restored").write_text, "Subject: root's\n\n")
+    (box.maildir / "new/1.restored").chmod(0o600)
+    assert box.count() == 2
+    box.put("Subject: after\n\n")
+    place, taken, unreadable = Place(), [], 0
+    for _ in range(6):
+        reading = await imap.read(Folder.parse(box.url), place, bytes.strip, 60)
+        place, unreadable = reading.place, unreadable + reading.unreadable
+        taken += reading.taken
+    assert (taken, unreadable, reading.trouble) == (
+        [b"Subject: before", b"Subject: after"],
+        1,
+        None,
+    )
+
+
 async def test_a_server_that_never_finishes_its_answer_is_given_up():
     hung_up = asyncio.Event()
 
@@ -268,7 +286,7 @@ async def test_a_server_that_never_finishes_its_answer_is_given_up():
 async def test_the_doctor_opens_the_mailbox_and_leaves_its_mail(pipeline, box, migrated_url):
     mail = {"type": "smtp", "url": "smtp://localhost", "from": ADA} | bounces("${BOX}")
     await configure(pipeline, {"mail": mail})
-    await asyncio.to_thread(box.put, b"Subject: hello\r\n\r\nHello\r\n")
+    await asyncio.to_thread(box.put, "Subject: hello\r\n\r\nHello\r\n")
     login = box.url.partition("://")[2].rpartition("@")[0]
     for url, expected in [
         (box.url, "ok: It opens"),
@@ -279,3 +297,9 @@ async def test_the_doctor_opens_the_mailbox_and_leaves_its_mail(pipeline, box, m
         lines = await said(database_url=migrated_url, secret_key=SECRET_KEY, BOX=url)
         assert expected in lines["mailbox mail"]
     assert await asyncio.to_thread(box.count) == 1
+
+    (box.maildir / "cur").chmod(0o500)
+    trouble = (await imap.read(Folder.parse(box.url), Place(), bytes, 60)).trouble
+    assert "read-only" in trouble
+    lines = await said(database_url=migrated_url, secret_key=SECRET_KEY, BOX=box.url)
+    assert lines["mailbox mail"].startswith(f"fault: {trouble}")

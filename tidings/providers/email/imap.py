@@ -3,13 +3,13 @@
 import asyncio
 import socket
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypeVar
 
 from imapclient import IMAPClient
-from imapclient.exceptions import LoginError
+from imapclient.exceptions import IMAPClientReadOnlyError, LoginError
 
 from tidings.model.bounce_mail import Place
 from tidings.model.ids import digest
@@ -19,8 +19,8 @@ from tidings.providers.transport.tls import tls_context
 
 T = TypeVar("T")
 
-# A larger message is not opened. Of the others only the start is read: a report comes first,
-# and the rest is the mail that it returns.
+# A larger message is not parsed. Only the start of any is fetched: a report comes first, and
+# the rest is the mail that it returns.
 LARGEST, START = 16 * 2**20, 256 * 2**10
 _BATCH = 200
 # So many readings in a row may fail at one message. Then it is passed over.
@@ -73,6 +73,8 @@ def _in_words(folder: Folder, error: Exception) -> str:
     if isinstance(error, LoginError):
         # Not its words: a server may quote the command, with the password escaped.
         return f"{server.host} refused the login. Check the user and the password."
+    if isinstance(error, IMAPClientReadOnlyError):
+        return f"{server.host} gives the folder read-only. Let this user delete mail in it."
     if "STARTTLS" in cause:
         cause += ". To read unencrypted, add ?tls=off to the mailbox."
     return clean(f"{server.host}: {cause or type(error).__name__}", [server.password])
@@ -115,13 +117,12 @@ class _Session(Generic[T]):
             # LOGIN takes only ASCII, and the library does not quote its user.
             simple = (server.user + server.password).isascii() and " " not in server.user
             (client.login if simple else client.plain_login)(server.user, server.password)
-            if only_look:
-                client.select_folder(self._folder.name, readonly=True)
-                return
             count = self._open()
+            if only_look:
+                return
             self._delete_spent()
-            for uid, size in self._next(count):
-                self._read(uid, size)
+            for uid in self._next(count):
+                self._read(uid)
                 if time.monotonic() > self._enough_at:
                     break
 
@@ -144,35 +145,36 @@ class _Session(Generic[T]):
             if client.has_capability("UIDPLUS"):
                 client.uid_expunge(place.spent)
 
-    def _next(self, count: int) -> Iterator[tuple[int, int]]:
+    def _next(self, count: int) -> list[int]:
         last, uids = self.reading.place.last, []
         for upto in range(_SEARCHED, count + _SEARCHED, _SEARCHED):
             among = f"1:{upto}" if upto < count else "ALL"
             # With nothing new, `N:*` still finds the latest message.
             if uids := [n for n in self._client.search(f"{among} UID {last + 1}:*") if n > last]:
                 break
-        if uids := sorted(uids)[:_BATCH]:
-            self.reading.more = True
-            sizes = self._client.fetch(uids, ["RFC822.SIZE"])
-            yield from ((uid, sizes.get(uid, {}).get(b"RFC822.SIZE", 0)) for uid in uids)
+        self.reading.more = bool(uids)
+        return sorted(uids)[:_BATCH]
 
-    def _read(self, uid: int, size: int) -> None:
+    def _read(self, uid: int) -> None:
         reading, place = self.reading, self.reading.place
         spent = place.spent
-        if size > LARGEST:
-            reading.too_large += 1
-        elif place.failures >= _TRIES:
+        if place.failures >= _TRIES:
             reading.unreadable += 1
-        elif (taken := self._take(self._fetch(uid))) is None:
+        elif (mail := self._fetch(uid)) is None:
+            reading.too_large += 1
+        elif (taken := self._take(mail)) is None:
             reading.foreign += 1
         else:
             reading.taken.append(taken)
             spent = (*spent, uid)
         reading.place = Place(place.folder, uid, spent)
 
-    def _fetch(self, uid: int) -> bytes:
+    def _fetch(self, uid: int) -> bytes | None:
+        """None if it is too large. Even its size is asked for here, since that too can fail."""
         place = self.reading.place
         self.reading.place = replace(place, failures=place.failures + 1)
-        found = self._client.fetch([uid], [f"BODY.PEEK[]<0.{START}>"]).get(uid, {})
+        found = self._client.fetch([uid], ["RFC822.SIZE", f"BODY.PEEK[]<0.{START}>"]).get(uid, {})
+        if found.get(b"RFC822.SIZE", 0) > LARGEST:
+            return None
         # Nothing comes for one that has been deleted meanwhile.
         return found.get(b"BODY[]<0>") or found.get(b"BODY[]") or b""
