@@ -194,8 +194,12 @@ async def test_a_late_bounce_meets_a_replay_an_erasure_and_a_copy(pipeline, box)
     id, path = await send(pipeline, out, BOB, data={"cc": CY})
     await arrive(pipeline, box, bounce(path, CY, ADA))
     assert await status(pipeline, id) == "sent"
-    assert await suppressed(pipeline) == {(CY, "bounced", None)}
+    assert "About a cc or bcc" in str(await pipeline.call("GET", f"/v1/deliveries/{id}"))
+    # Cy could have written it.
+    await arrive(pipeline, box, bounce(path, BOB))
+    assert (await status(pipeline, id), await suppressed(pipeline)) == ("failed", set())
 
+    _, path = await send(pipeline, out, BOB)
     await pipeline.call("DELETE", "/v1/recipients/bob")
 
     async def erased():
@@ -203,7 +207,7 @@ async def test_a_late_bounce_meets_a_replay_an_erasure_and_a_copy(pipeline, box)
 
     await eventually(erased)
     await arrive(pipeline, box, bounce(path, BOB, said=f"550 5.1.1 {BOB}: No such user"))
-    assert await suppressed(pipeline) == {(CY, "bounced", None), (None, "bounced", None)}
+    assert await suppressed(pipeline) == {(None, "bounced", None)}
     assert BOB not in str(await pipeline.sql("SELECT CAST(d AS text) FROM deliveries AS d"))
 
 

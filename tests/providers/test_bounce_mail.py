@@ -62,9 +62,11 @@ def test_what_a_mail_says(name):
     assert heard(mail) == heard(mail.replace("\n", "\r\n")) == expected
 
 
-def test_with_copies_a_report_must_name_one_of_those_that_the_mail_went_to():
+def test_with_copies_a_report_must_name_one_of_those_that_the_mail_went_to_and_suppresses_none():
     copies = [f"Bob <{BOB}>"]
-    assert heard(bounce(TO, "eve@example.com", BOB, ADA), copies) == [("hard_bounce", BOB), *HARD]
+    assert heard(bounce(TO, "eve@example.com", BOB, ADA), copies) == [("soft_bounce", BOB), *SOFT]
+    named = complaint(TO).replace("Version:", f"Original-Rcpt-To: {ADA}\nVersion:")
+    assert (heard(named), heard(named, copies)) == ([("complaint", ADA)], [])
     assert heard(complaint(TO), copies) == heard(MAILS["plain words"][0], copies) == []
 
 

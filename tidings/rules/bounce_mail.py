@@ -18,14 +18,21 @@ def believed(
     """Each has an address that the mail went to, or None for the delivery's own."""
     copied = {canonical(each.rpartition("<")[2].strip("> ")) for each in copies}
     for each in findings:
+        if origin.copied and each.kind is ReceiptKind.COMPLAINT:
+            continue
         if each.address and (
             origin.went_to(keyring, each.address) or canonical(each.address) in copied
         ):
-            yield each
+            # Those who share a return path could write reports about one another.
+            yield _softened(each) if origin.copied else each
         elif not origin.copied or (each.original and origin.went_to(keyring, each.original)):
             # It failed further on, or does not say where. The address itself may be alive.
-            hard = each.kind is ReceiptKind.HARD_BOUNCE
-            yield replace(each, address=None, kind=ReceiptKind.SOFT_BOUNCE if hard else each.kind)
+            yield replace(_softened(each), address=None)
+
+
+def _softened(finding: Finding) -> Finding:
+    hard = finding.kind is ReceiptKind.HARD_BOUNCE
+    return replace(finding, kind=ReceiptKind.SOFT_BOUNCE) if hard else finding
 
 
 def attempt_of(delivery: Delivery, origin: Origin) -> tuple[str | None, datetime | None]:
