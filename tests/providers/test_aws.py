@@ -19,6 +19,7 @@ from tidings.providers import Accepted
 from tidings.providers.aws import identity
 from tidings.providers.aws.identity import Identity, NoCredentials
 from tidings.providers.aws.s3 import S3
+from tidings.providers.aws.sigv4 import Credentials
 from tidings.testing.wire import Reply, serve_http1
 
 [SES] = [case for case in CASES if case.type == "ses"]
@@ -45,6 +46,15 @@ def within(seconds=20):
 def task_keys(key_id, secret, minutes=60):
     keys = {"AccessKeyId": key_id, "SecretAccessKey": secret, "Token": "token"}
     return Reply.json(keys | {"Expiration": soon(minutes)})
+
+
+async def test_keys_may_be_in_files(tmp_path):
+    environ = {"AWS_ACCESS_KEY_ID": "id", "AWS_SECRET_ACCESS_KEY_FILE": str(tmp_path / "key")}
+    with pytest.raises(NoCredentials, match="AWS_SECRET_ACCESS_KEY_FILE: its file cannot be read"):
+        await Identity(environ, "eu-west-1").credentials(within())
+    (tmp_path / "key").write_text("secret\n")
+    keys = await Identity(environ, "eu-west-1").credentials(within())
+    assert keys == Credentials("id", "secret", "")
 
 
 async def test_ses_sends_with_a_tasks_role(monkeypatch):

@@ -25,7 +25,7 @@ def variable(name: str, environ: Mapping[str, str] = os.environ) -> str:
 
 
 def setting(name: str, environ: Mapping[str, str] = os.environ) -> str:
-    """One of Tidings's own variables, each of which is a single line."""
+    """A variable whose value is a single line, as each of Tidings's own is."""
     value = variable(name, environ).strip()
     if "\n" in value and not environ.get(name, "").strip():
         raise Invalid.at(f"{name}_FILE", "its file has several lines; keep only the value, on one")

@@ -7,6 +7,8 @@ from contextlib import suppress
 from importlib.util import find_spec
 from typing import Any
 
+from tidings.model.environment import setting
+from tidings.model.errors import Invalid
 from tidings.providers.aws.sigv4 import Credentials
 
 _VARIABLES = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN")
@@ -31,7 +33,10 @@ class Identity:
 
     async def credentials(self, deadline: float) -> Credentials:
         """It waits, until `deadline` on the event loop's clock, only if it has none to use."""
-        key_id, secret, token = (self._environ.get(name, "").strip() for name in _VARIABLES)
+        try:
+            key_id, secret, token = (setting(name, self._environ) for name in _VARIABLES)
+        except Invalid as error:
+            raise NoCredentials(str(error)) from None
         if key_id and secret:
             self.known = Credentials(key_id, secret, token)
             return self.known
