@@ -10,10 +10,12 @@ import psycopg
 import pytest
 
 from tests.providers.test_http import answer, serving
+from tests.support.files import KEYS, LaxBucket
 from tests.support.pipeline import SECRET_KEY, running
 from tidings.doctor import findings
 from tidings.doctor.examination import examine
 from tidings.doctor.postgres import Facts, judge
+from tidings.testing.wire import serve_http1
 
 CONFIG = {
     "providers": {
@@ -106,6 +108,38 @@ async def test_wrong_variables_stop_no_other_check():
     assert lines["rabbitmq"].startswith("fault: TIDINGS_AMQP_URL is malformed. Write amqp://")
     assert lines["proxy"].startswith("fault: TIDINGS_PROXY_URL")
     assert "answers 200, and not as Tidings does" in lines["public URL"]
+
+
+async def test_a_wrong_variable_is_one_fault_and_hides_no_other_check(migrated_url, tmp_path):
+    lines = await said(
+        database_url=migrated_url,
+        amqp_url_file=str(tmp_path / "absent"),
+        ingest_exchange="events",
+        files_url="s3://mail",
+        AWS_REGION="eu west",
+    )
+    named = [line.split(": ")[1] for line in lines["variables"].splitlines()]
+    assert named == ["TIDINGS_AMQP_URL_FILE", "AWS_REGION"]
+    assert lines["rabbitmq"] == lines["bucket"] == "skipped: This needs its variable. \n"
+    assert lines["schema"].startswith("ok")
+
+
+async def test_it_reads_the_bucket_and_finds_credentials_for_ses(migrated_url, tmp_path):
+    async with running(migrated_url, roles=["api"]) as pipeline:
+        ses = {"type": "ses", "region": "eu-west-1", "from": "a@example.com"}
+        await pipeline.runtime.apply({"tidings.yaml": json.dumps({"providers": {"ses": ses}})})
+    bucket = LaxBucket()
+    async with serve_http1(bucket.handle, 0) as port:
+        usual = {"database_url": migrated_url, "secret_key": SECRET_KEY, "files_url": "s3://mail"}
+        usual |= KEYS | {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}"}
+        lines = await said(**usual)
+        assert lines["bucket"].startswith("ok: s3://mail can be read")
+        assert "ok: It has this process's AWS" in lines["provider ses"]
+        bucket.failing = True
+        assert "fault: Cannot read s3://mail: HTTP 503" in (await said(**usual))["bucket"]
+        lines = await said(**usual, AWS_SESSION_TOKEN_FILE=str(tmp_path / "absent"))
+        assert "fault: AWS_SESSION_TOKEN_FILE: its file" in lines["provider ses"]
+    assert (bucket.fetches, bucket.objects) == (1, {})
 
 
 async def test_servers_that_never_answer_hang_nothing(monkeypatch):

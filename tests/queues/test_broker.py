@@ -93,6 +93,11 @@ async def test_an_unreachable_broker_is_one_line_without_the_password():
     assert "\n" not in str(seen.value)
 
 
+async def test_a_wrong_virtual_host_is_named(amqp_url):
+    with pytest.raises(ServiceUnavailable, match="the virtual host does not exist"):
+        await Broker(f"{amqp_url}absent").connect()
+
+
 @pytest.mark.parametrize("url", ["localhost:5672", "http://localhost", "amqp://u:p/w@localhost"])
 def test_a_malformed_url_names_its_variable(url):
     with pytest.raises(Invalid, match="TIDINGS_AMQP_URL"):

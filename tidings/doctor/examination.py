@@ -22,6 +22,9 @@ from tidings.model.settings import Settings
 
 _DATABASE = "Check that the server is up, and the host, user and password in TIDINGS_DATABASE_URL."
 _BROKER = "Check that the broker is up, and the host, user, password and virtual host in {}."
+_BUCKET = (
+    "Check TIDINGS_FILES_URL and the AWS_ variables, and allow s3:GetObject and s3:ListBucket."
+)
 _VARIABLE = "Correct it where the servers run, and restart them."
 
 
@@ -36,10 +39,13 @@ async def examine(environ: Mapping[str, str], *, variables: bool = True) -> Find
 
     checks: list[Awaitable[Findings]] = [
         _stored(settings, unusable, variables),
-        *_brokers("rabbitmq", "TIDINGS_AMQP_URL", settings.amqp_url),
+        *_brokers(
+            "rabbitmq", "TIDINGS_AMQP_URL", None if "AMQP" in unusable else settings.amqp_url
+        ),
         *_brokers("ingest", "TIDINGS_INGEST_URL", settings.ingest_url),
         unless("AMQP", "rabbitmq", _queue_type(settings), _VARIABLE),
         unless("PUBLIC", "public URL", network.public_url(settings), _VARIABLE),
+        unless("FILES", "bucket", network.bucket(settings), _BUCKET),
         run("proxy", network.proxy(environ), _VARIABLE),
         run("authority", network.authority(), _VARIABLE),
     ]
@@ -56,14 +62,16 @@ def _read(environ: Mapping[str, str]) -> tuple[Settings, Findings, set[str]]:
             return settings, findings or [("variables", ok("Tidings's own are valid."))], unusable
         except Invalid as error:
             findings.append(("variables", fault(error, _VARIABLE)))
-            family = error.errors[0].field.removeprefix("TIDINGS_").partition("_")[0]
+            name = error.errors[0].field
+        family = "FILES" if name.startswith("AWS_") else name.split("_")[1]
         if family in unusable:
             # The fault comes from a variable of another family.
             return Settings(database_url="unusable"), findings, unusable | {"DATABASE", "PUBLIC"}
         unusable.add(family)
         rest = {k: v for k, v in rest.items() if not k.startswith(f"TIDINGS_{family}")}
-        if family == "DATABASE":
-            rest["TIDINGS_DATABASE_URL"] = "unusable"
+        if family in ("DATABASE", "AMQP"):
+            # Or its absence would be a fault too.
+            rest[f"TIDINGS_{family}_URL"] = "unusable"
 
 
 async def _stored(settings: Settings, unusable: set[str], variables: bool) -> Findings:

@@ -1,5 +1,6 @@
 """What the database holds: the schema, the root key, and the live config with its variables."""
 
+import asyncio
 from collections.abc import Mapping
 
 from pydantic import BaseModel
@@ -9,12 +10,14 @@ from tidings.config.loader import load
 from tidings.config.spec import CallbackEntry, Config, ProviderEntry, SourceEntry
 from tidings.db import schema
 from tidings.db.database import Database
-from tidings.doctor.findings import PATIENCE, Check, fault, ok, skipped, warning
+from tidings.doctor.findings import PATIENCE, Check, Verdict, fault, ok, skipped, warning
 from tidings.model.environment import is_set
 from tidings.model.errors import Invalid
 from tidings.model.keyring import Keyring
 from tidings.model.settings import Settings
 from tidings.providers.advice import doubtful_keys
+from tidings.providers.aws.identity import Identity, NoCredentials
+from tidings.providers.base import has_key
 from tidings.providers.email import imap
 from tidings.providers.email.bounce_spec import Folder
 from tidings.providers.transport.proxy import PROXY_URL
@@ -84,11 +87,21 @@ async def provider(name: str, entry: ProviderEntry, environ: Mapping[str, str]) 
         yield ok("Its variables are set, and its keys are valid.")
         for key, message in doubtful_keys(entry.type, dict(built.spec)):
             yield warning(f"{key}: {message}", _CHANGE)
+        if entry.type == "ses" and not has_key(entry.raw, "access_key_id"):
+            yield await _aws_identity(Identity(environ, dict(built.spec)["region"]))
         usual = environ.get("HTTPS_PROXY") or environ.get("https_proxy")
         if entry.type == "apprise" and is_set(PROXY_URL, environ) and not usual:
             yield warning(f"Apprise does not read {PROXY_URL}.", "Set HTTPS_PROXY too.")
     finally:
         await built.close()
+
+
+async def _aws_identity(identity: Identity) -> Verdict:
+    try:
+        await identity.credentials(asyncio.get_running_loop().time() + PATIENCE / 2)
+    except NoCredentials as error:
+        return fault(error, "Correct that, or give the provider an access_key_id.")
+    return ok("It has this process's AWS credentials.")
 
 
 async def mailbox(name: str, entry: ProviderEntry, environ: Mapping[str, str]) -> Check:

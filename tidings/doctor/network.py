@@ -1,12 +1,16 @@
-"""The way in, by the public URL, and the way out: the proxy and the private authority."""
+"""The way in, by the public URL, and the way out: the bucket, the proxy and the authority."""
 
 import asyncio
 from collections.abc import Mapping
+from uuid import uuid4
 
 from tidings.doctor.findings import PATIENCE, Check, fault, ok, warning
 from tidings.model import addresses
 from tidings.model.environment import is_set
+from tidings.model.errors import ServiceUnavailable
 from tidings.model.settings import Settings
+from tidings.providers.aws.identity import Identity
+from tidings.providers.aws.s3 import S3, S3Trouble
 from tidings.providers.transport.guard import parse_url
 from tidings.providers.transport.http_pool import HttpPool
 from tidings.providers.transport.proxy import PROXY_URL, Proxy, ProxyFailed
@@ -56,6 +60,20 @@ async def public_url(settings: Settings) -> Check:
             "Correct TIDINGS_PUBLIC_URL, or have your ingress pass that path to the api role with "
             "no redirect or login.",
         )
+
+
+async def bucket(settings: Settings) -> Check:
+    """Asks for a file that is not there. Only with the right keys does S3 admit that."""
+    if not (found := settings.bucket):
+        return
+    s3 = S3(found, Identity(settings.environ, found.region))
+    try:
+        await s3.get(f"{found.url}/{uuid4()}", 0)
+    except S3Trouble as trouble:
+        raise ServiceUnavailable(f"Cannot read {found.url}: {trouble}") from None
+    finally:
+        await s3.close()
+    yield ok(f"{found.url} can be read.")
 
 
 async def proxy(environ: Mapping[str, str]) -> Check:

@@ -126,6 +126,9 @@ class Broker:
             cause = str(error).partition("\n")[0][:300] or "no answer in time"
             if "x-queue-type" in cause:
                 cause += "; delete the tidings.* queues, which is safe, to change their type"
+            elif "Connection.OpenOk" in cause:
+                # aiormq drops the broker's own words.
+                cause = "the virtual host does not exist, or this user may not use it"
             place = parts.netloc.rpartition("@")[2]
             raise ServiceUnavailable(f"Cannot use RabbitMQ at {place}: {cause}") from None
 
