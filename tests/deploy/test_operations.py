@@ -15,6 +15,7 @@ import pytest
 from tests.support.pipeline import Api, running
 from tests.support.wait import eventually
 from tidings.dev.packages import install
+from tidings.dev.postgres import Postgres
 from tidings.dev.server import free_port
 from tidings.model.keys import NO_TENANT, Member
 from tidings.testing import stand_in_for
@@ -85,17 +86,24 @@ def operator(tmp_path):
     return Operator(tmp_path)
 
 
+@pytest.fixture
+def durable_url(tmp_path):
+    """The tests' shared server runs without `fsync`, which `tidings doctor` counts as a fault."""
+    with Postgres(tmp_path / "postgres") as server:
+        yield server.url
+
+
 def test_every_block_of_commands_is_run_here():
     assert [block("export"), block("pg_dump")] == BLOCKS
 
 
 async def test_deploying_each_command_in_a_sentence_and_changing_the_secret_key(
-    operator, database_url, amqp_url
+    operator, durable_url, amqp_url
 ):
     port, deploying = free_port(), block("export")
     url = f"http://127.0.0.1:{port}"
     for example, ours in {
-        "postgres://tidings:PASSWORD@db.example.com/tidings": shlex.quote(database_url),
+        "postgres://tidings:PASSWORD@db.example.com/tidings": shlex.quote(durable_url),
         "amqps://tidings:PASSWORD@mq.example.com/": shlex.quote(amqp_url),
         "https://notify.example.com": url,
         "0.0.0.0": f"127.0.0.1 --port {port}",
