@@ -43,7 +43,8 @@ async def replay_one(runtime: Runtime, id: UUID, since: datetime | None = None) 
     """One that has been replayed `since` is left alone, so that a request can be repeated."""
 
     async def work(tx: Transaction) -> Obstacle | None:
-        if not (locked := await _lock(tx, [id])):
+        locked, siblings = await _lock(tx, [id])
+        if not locked:
             raise no_delivery(id)
         replays = (line["at"] for line in locked[0].history if line.get("replayed"))
         if since and any(datetime.fromisoformat(at) >= since for at in replays):
@@ -52,7 +53,7 @@ async def replay_one(runtime: Runtime, id: UUID, since: datetime | None = None) 
             raise Conflict(
                 f"This delivery is {status}; only dead, failed or unknown ones are replayed."
             )
-        return (await _replay(runtime, tx, locked)).get(id)
+        return (await _replay(runtime, tx, locked, siblings)).get(id)
 
     return await runtime.db.run(work)
 
@@ -67,8 +68,9 @@ async def replay_all(
     """Those of the ids that still have such a status. Each page commits by itself."""
 
     async def page(ids: Collection[UUID], tx: Transaction) -> tuple[int, Collection[Obstacle]]:
-        wanted = [each for each in await _lock(tx, ids) if each.status in statuses]
-        left = await (obstacles if dry_run else _replay)(runtime, tx, wanted)
+        locked, siblings = await _lock(tx, ids)
+        wanted = [each for each in locked if each.status in statuses]
+        left = await (obstacles if dry_run else _replay)(runtime, tx, wanted, siblings)
         return len(wanted) - len(left), left.values()
 
     done = Replayed()
@@ -80,19 +82,19 @@ async def replay_all(
     return done
 
 
-async def _lock(tx: Transaction, ids: Collection[UUID]) -> list[Delivery]:
-    """With the rest of their steps, so that two replays cannot each send one of its channels."""
+async def _lock(tx: Transaction, ids: Collection[UUID]) -> tuple[list[Delivery], list[Delivery]]:
+    """These, and their whole steps, so that two replays cannot each send one of its channels."""
     wanted = set(ids)
     locked = await deliveries.lock(tx, await deliveries.of_steps(tx, ids))
-    return [each for each in locked if each.id in wanted]
+    return [each for each in locked if each.id in wanted], locked
 
 
 async def _replay(
-    runtime: Runtime, tx: Transaction, locked: Sequence[Delivery]
+    runtime: Runtime, tx: Transaction, locked: Sequence[Delivery], siblings: Sequence[Delivery]
 ) -> dict[UUID, Obstacle]:
     # Take turns with the scrub, which would erase sensitive data that a replay is about to need.
     await timers.lock(tx, {beside(event_timer(each.event_seq), Work.SCRUB) for each in locked})
-    left = await obstacles(runtime, tx, locked)
+    left = await obstacles(runtime, tx, locked, siblings)
     replayed = [each for each in locked if each.id not in left]
     for each in replayed:
         settling.replay(each, tx.now)
@@ -101,8 +103,12 @@ async def _replay(
 
 
 async def obstacles(
-    runtime: Runtime, tx: Transaction, troubled: Sequence[Delivery]
+    runtime: Runtime,
+    tx: Transaction,
+    troubled: Sequence[Delivery],
+    siblings: Sequence[Delivery] = (),
 ) -> dict[UUID, Obstacle]:
+    """`siblings` are the deliveries of their steps that have been read already."""
     erased = await retention.scrubbed(tx, {each.event_seq for each in troubled})
     gone = await results.missing(tx, {id for each in troubled for id in sensitive_results(each)})
     found = dict.fromkeys(await _suppressed(runtime, tx, troubled), Obstacle.SUPPRESSED)
@@ -112,12 +118,17 @@ async def obstacles(
         elif each.expires_at and each.expires_at <= tx.now:
             found[each.id] = Obstacle.EXPIRED
     free = {each.id for each in troubled if each.run_id and each.id not in found}
-    return found | dict.fromkeys(await _superseded(tx, free), Obstacle.SUPERSEDED)
+    superseded = await _superseded(tx, free, siblings or troubled) if free else ()
+    return found | dict.fromkeys(superseded, Obstacle.SUPERSEDED)
 
 
-async def _superseded(tx: Transaction, ids: Collection[UUID]) -> list[UUID]:
+async def _superseded(
+    tx: Transaction, ids: Collection[UUID], read: Sequence[Delivery]
+) -> list[UUID]:
+    # A step may have fallen back, and so gained a delivery, while its lock was waited for.
+    unread = await deliveries.of_steps(tx, ids) - {each.id for each in read}
     steps = defaultdict(list)
-    for each in await deliveries.load(tx, await deliveries.of_steps(tx, ids)) if ids else ():
+    for each in (*read, *await deliveries.load(tx, unread)):
         steps[each.step_id].append(each)
     return [id for step in steps.values() for id in fallback.superseded(step, ids)]
 
