@@ -152,6 +152,17 @@ async def test_an_operator_sees_trouble_pauses_tests_and_replays(tidings, dev):
     assert "unavailable" in (await tidings("providers", "test", "hooks", code=1)).out
 
 
+async def test_a_provider_test_reports_an_adapter_that_gives_no_outcome(tidings, dev, monkeypatch):
+    async def send(*_):
+        pass
+
+    await dev.apply(
+        providers={"hooks": dev.hooks.config()}, channels={"webhook": {"providers": ["hooks"]}}
+    )
+    monkeypatch.setattr("tidings.providers.webhook.webhook.Webhook.send", send)
+    assert "did not give one outcome" in (await tidings("providers", "test", "hooks", code=1)).out
+
+
 async def test_the_manuals_examples_run(tidings, dev):
     def examples(page, start):
         text = (Path(__file__).parents[2] / "docs" / page).read_text()

@@ -1,6 +1,5 @@
 """One real message, to try a provider's credentials or a template. It makes no delivery."""
 
-import asyncio
 from dataclasses import replace
 from functools import partial
 from math import ceil
@@ -8,6 +7,7 @@ from typing import Any, Literal, assert_never
 
 from pydantic import Field
 
+from tidings.channels.calls import call
 from tidings.channels.pausing import check_provider
 from tidings.config.wording import categories_of
 from tidings.model import addresses
@@ -137,11 +137,7 @@ async def _send(
     )
     provider = entry.build(name, runtime.settings.environ, credential=credential)
     try:
-        async with asyncio.timeout(provider.spec.timeout.total_seconds() + 1):
-            return await provider.send(message)
-    except Exception as error:
-        # Its text could hold a URL with a secret in it.
-        return Unknown(f"The adapter failed with {type(error).__name__}.")
+        return (await call(provider, [message], None))[0]
     finally:
         await provider.close()
 

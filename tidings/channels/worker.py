@@ -11,7 +11,7 @@ from functools import partial
 from tidings.channels import measuring
 from tidings.channels.bulkhead import Bulkhead
 from tidings.channels.bulkheads import Bulkheads
-from tidings.channels.calls import call, lease_margin
+from tidings.channels.calls import NOT_STARTED, call, lease_margin
 from tidings.channels.fetching import FetchingQueue
 from tidings.channels.own_sender import OwnSender
 from tidings.channels.reaper import BUSY, Reaper
@@ -157,7 +157,10 @@ class Worker:
 
     async def _send(self, bulkhead: Bulkhead, calls: Sequence[Call], started_at: float) -> None:
         provider = bulkhead.provider
-        outcomes = await call(provider, calls, self._runtime.db.clock.now())
+        if self._runtime.db.clock.now() <= calls[0].start_by:
+            outcomes = await call(provider, [each.message for each in calls], calls[0].host)
+        else:
+            outcomes = [NOT_STARTED] * len(calls)
         # A batch that took any message shows a provider that works.
         telling = next((each for each in outcomes if isinstance(each, Accepted)), outcomes[0])
         outcomes = bulkhead.leave(calls, started_at, outcomes)
