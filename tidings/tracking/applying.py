@@ -28,7 +28,7 @@ from tidings.runtime.live import Runtime
 from tidings.store import deliveries, suppressions
 from tidings.store.receipts import StoredReceipt
 from tidings.telemetry import metrics
-from tidings.tracking import doubting
+from tidings.tracking import screening
 
 _SUPPRESSING = {
     ReceiptKind.HARD_BOUNCE: (ALL, Cause.BOUNCE),
@@ -158,8 +158,8 @@ async def withdraw_consent(
 ) -> None:
     rules, rows, dead_devices = runtime.config.rules, [], set()
     heard = [each for each in heard if each[0].kind in _SUPPRESSING]
-    heard = await doubting.without_repeats(tx, runtime.keyring, heard)
-    for receipt, delivery in await doubting.without_implausible(tx, heard):
+    heard = await screening.without_repeats(tx, runtime.keyring, heard)
+    for receipt, delivery in await screening.without_implausible(tx, heard):
         if not receipt.address_hash:
             continue
         recipient = delivery.recipient if delivery else None

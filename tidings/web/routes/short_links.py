@@ -4,7 +4,7 @@ from fastapi import Request, Response
 from fastapi.responses import RedirectResponse
 
 from tidings.model.errors import NotFound
-from tidings.tracking import clicks, robots
+from tidings.tracking import engagement, robots
 from tidings.web.pages import error_page
 from tidings.web.pages.language import words_for
 from tidings.web.pages.routing import page_router
@@ -23,7 +23,7 @@ _HEADERS = {
 async def follow_link(code: str, request: Request, runtime: Live) -> Response:
     clicked = request.method == "GET" and not robots.is_robot(request.headers)
     try:
-        url = await clicks.follow(runtime, code, clicked=clicked)
+        url = await engagement.follow(runtime, code, clicked=clicked)
     except NotFound:
         words = words_for(request)
         return error_page(
