@@ -199,7 +199,7 @@ class Pipeline:
         ]
         async with self.batch() as batch:
             for delivery in await batch.storage.lock_deliveries(ids):
-                _mark(delivery, mark, self.now)
+                learn(delivery, mark, self.now)
                 batch.changes.changed.append(delivery)
             await batch.write()
         return len(ids)
@@ -247,7 +247,7 @@ class Pipeline:
         kind = ReceiptKind.DELIVERED if report.says == "delivered" else ReceiptKind.SOFT_BOUNCE
         async with self.batch() as batch:
             for delivery in await batch.storage.lock_deliveries([max(sent)[-1]]):
-                apply_receipt(delivery, delivery.provider or "", Receipt(kind=kind), self.now)
+                learn(delivery, kind, self.now)
                 batch.changes.changed.append(delivery)
             await batch.write()
         return True
@@ -264,9 +264,10 @@ def _turn(lane: str) -> tuple[int, str]:
     return _ORDER.index(None if send_lane(lane) else Work(lane.partition(".")[0])), lane
 
 
-def _mark(delivery: Delivery, mark: Mark, now: datetime) -> None:
-    if mark in ("seen", "read"):
+def learn(delivery: Delivery, what: Mark | ReceiptKind, now: datetime) -> None:
+    """Apply its reader's mark, or its provider's receipt."""
+    if what in ("seen", "read"):
         delivery.seen_at = delivery.seen_at or now
-        delivery.read_at = delivery.read_at or (now if mark == "read" else None)
+        delivery.read_at = delivery.read_at or (now if what == "read" else None)
     else:
-        apply_receipt(delivery, delivery.provider or "", Receipt(kind=ReceiptKind(mark)), now)
+        apply_receipt(delivery, delivery.provider or "", Receipt(kind=ReceiptKind(what)), now)

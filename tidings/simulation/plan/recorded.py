@@ -12,13 +12,15 @@ from tidings.model.arrival import Arrival
 from tidings.model.delivery import Channel, Delivery
 from tidings.model.event import EventIn
 from tidings.model.keys import Tenant
-from tidings.model.outcomes import Receipt, ReceiptKind
+from tidings.model.outcomes import ReceiptKind
 from tidings.model.recipient import Target
 from tidings.model.traffic import TrafficEvent, TrafficOutcome
 from tidings.rules.context import circumstances
 from tidings.rules.effects import Effects
 from tidings.rules.ruleset import RuleSet
-from tidings.rules.settling import apply_receipt
+from tidings.simulation.scenario import Mark
+
+News = tuple[datetime, Mark | ReceiptKind]
 
 
 @dataclass(slots=True)
@@ -44,10 +46,10 @@ class Recorded:
         return min((e for e in theirs if e.channel is delivery.channel), key=distance, default=None)
 
 
-def news_of(real: TrafficOutcome, delivery: Delivery) -> Iterable[tuple[datetime, str]]:
+def news_of(real: TrafficOutcome, delivery: Delivery) -> Iterable[News]:
     """What was learnt of it after it went, and when. Another provider might not have failed."""
     bounced = real.sent_at and real.provider == delivery.provider
-    times = {
+    times: dict[Mark | ReceiptKind, datetime | None] = {
         ReceiptKind.SOFT_BOUNCE: real.failed_at if bounced else None,
         ReceiptKind.DELIVERED: real.delivered_at,
         "seen": real.seen_at,
@@ -56,15 +58,6 @@ def news_of(real: TrafficOutcome, delivery: Delivery) -> Iterable[tuple[datetime
         ReceiptKind.CLICKED: real.clicked_at,
     }
     return ((at, what) for what, at in times.items() if at)
-
-
-def learn(delivery: Delivery, what: str, now: datetime) -> None:
-    if isinstance(what, ReceiptKind):
-        apply_receipt(delivery, delivery.provider or "", Receipt(kind=what), now)
-    elif what == "seen":
-        delivery.seen_at = now
-    else:
-        delivery.read_at = now
 
 
 def arrival_of(rules: RuleSet, event: TrafficEvent) -> Arrival:

@@ -29,7 +29,7 @@ from tidings.model.traffic import TrafficEvent, TrafficOutcome
 from tidings.rules.fetching import Answered, Failed
 from tidings.rules.run_steps import Fetch, thaw
 from tidings.simulation import providers
-from tidings.simulation.pipeline import Pipeline, played
+from tidings.simulation.pipeline import Pipeline, learn, played
 from tidings.simulation.plan import recorded
 from tidings.simulation.plan.directory import Directory
 from tidings.simulation.plan.recorded import Recorded
@@ -73,7 +73,7 @@ class Replay(Pipeline):
         self.unanswered: Counter[str] = Counter()
         self._costs: dict[UUID, Decimal] = {}
         # What is yet to be learnt of each delivery, latest first.
-        self._news: dict[UUID, list[tuple[datetime, str]]] = {}
+        self._news: dict[UUID, list[recorded.News]] = {}
         self._stops: list[tuple[datetime, int, str]] = []
         self._limit = _GATHERED
         self._outlets = lru_cache(1024)(partial(providers.outlet_of, config))
@@ -179,7 +179,7 @@ class Replay(Pipeline):
     def _keep(self, calls: Sequence[Call]) -> None:
         """Nobody reads what is sent."""
 
-    def _expect(self, id: UUID, news: list[tuple[datetime, str]]) -> None:
+    def _expect(self, id: UUID, news: list[recorded.News]) -> None:
         if news:
             self._news[id] = news
             self.tables.timers.put([Timer(id, _NEWS, news[-1][0], NO_TENANT)])
@@ -188,7 +188,7 @@ class Replay(Pipeline):
         ids = await self.world.consume(_NEWS, self.now)
         learnt = await self._storage.lock_deliveries(ids)
         for each in learnt:
-            recorded.learn(each, self._news[each.id].pop()[1], self.now)
+            learn(each, self._news[each.id].pop()[1], self.now)
         self.tables.write(Changes(changed=learnt), self.now)
         for each in learnt:
             self._expect(each.id, self._news.pop(each.id))
