@@ -2,12 +2,10 @@
 
 import json
 from collections.abc import Mapping
-from datetime import UTC, datetime
 from email.utils import getaddresses
 from typing import Any, ClassVar
 
 from tidings.model.outcomes import ReceiptKind
-from tidings.providers.base import WebhookRequest
 from tidings.testing.standin import Fault, HttpStandIn, Received, Rejected
 
 ID_KEY = "tidings_id"
@@ -48,11 +46,6 @@ def one_address(header: str) -> str:
 
 def encode(event: object) -> bytes:
     return json.dumps(event, ensure_ascii=False).encode()
-
-
-def posted(url: str, body: bytes, headers: Mapping[str, str] | None = None) -> WebhookRequest:
-    headers = {"content-type": "application/json", **(headers or {})}
-    return WebhookRequest(method="POST", url=url, headers=headers, body=body, now=datetime.now(UTC))
 
 
 Events = Mapping[ReceiptKind, dict[str, Any]]

@@ -15,7 +15,7 @@ from tidings.model.outcomes import ReceiptKind as Kind
 from tidings.providers.base import WebhookRequest
 from tidings.testing import mail
 from tidings.testing.mail import ID_KEY, EmailStandIn, require
-from tidings.testing.standin import Fault, Received, Reply, Request
+from tidings.testing.standin import Fault, Received, Reply, Request, posted
 
 _DOMAIN = "mg.example.com"
 _SIGNING_KEY = "stand-in-signing-key"
@@ -98,7 +98,7 @@ class MailgunStandIn(EmailStandIn):
         digest = hmac.new(key, (timestamp + token).encode(), "sha256").hexdigest()
         signature = {"timestamp": timestamp, "token": token, "signature": digest}
         body = {"signature": signature, "event-data": _event(kind, message)}
-        return mail.posted(url, mail.encode(body))
+        return posted(url, mail.encode(body))
 
 
 def _event(kind: Kind, message: Received) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from tidings.model.outcomes import ReceiptKind as Kind
 from tidings.providers.base import WebhookRequest
 from tidings.testing import mail
 from tidings.testing.mail import ID_KEY, EmailStandIn, require
-from tidings.testing.standin import Fault, Received, Reply, Request
+from tidings.testing.standin import Fault, Received, Reply, Request, posted
 
 _PASSWORD = "stand-in-webhook-password"
 _FIELDS = "From To Cc Bcc ReplyTo Subject TextBody HtmlBody Headers Attachments Metadata"
@@ -84,7 +84,7 @@ class PostmarkStandIn(EmailStandIn):
         event["Email" if bounce else "Recipient"] = message.address
         event["BouncedAt" if bounce else "DeliveredAt"] = f"{message.at:%Y-%m-%dT%H:%M:%S.%f}0Z"
         pair = f"postmark:{'forged' if forged else _PASSWORD}".encode()
-        return mail.posted(
+        return posted(
             url, mail.encode(event), {"authorization": f"Basic {b64encode(pair).decode()}"}
         )
 

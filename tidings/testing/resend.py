@@ -12,7 +12,7 @@ from tidings.model.outcomes import ReceiptKind as Kind
 from tidings.providers.base import WebhookRequest
 from tidings.testing import mail
 from tidings.testing.mail import ID_KEY, EmailStandIn, require
-from tidings.testing.standin import Fault, Received, Reply, Request
+from tidings.testing.standin import Fault, Received, Reply, Request, posted
 
 _KEY = b"the Resend stand-in's signing key"
 _BAD_TO = "Invalid `to` field. The email address needs to follow the `email@example.com` format."
@@ -96,7 +96,7 @@ class ResendStandIn(EmailStandIn):
         signed = f"{id}.{timestamp}.".encode() + body
         digest = b64encode(hmac.digest(b"forged" if forged else _KEY, signed, "sha256")).decode()
         headers = {"svix-id": id, "svix-timestamp": timestamp, "svix-signature": f"v1,{digest}"}
-        return mail.posted(url, body, headers)
+        return posted(url, body, headers)
 
 
 def _error(status: int, name: str, text: str, headers: dict[str, str] | None = None) -> Reply:

@@ -14,7 +14,7 @@ from tidings.model.outcomes import ReceiptKind as Kind
 from tidings.providers.base import WebhookRequest
 from tidings.testing import mail
 from tidings.testing.mail import ID_KEY, EmailStandIn, require
-from tidings.testing.standin import Fault, Received, Reply, Request
+from tidings.testing.standin import Fault, Received, Reply, Request, posted
 
 _EVENTS: mail.Events = {
     Kind.SENT: {"event": "processed"},
@@ -96,7 +96,7 @@ class SendGridStandIn(EmailStandIn):
             "x-twilio-email-event-webhook-timestamp": timestamp,
             "x-twilio-email-event-webhook-signature": b64encode(signature).decode(),
         }
-        return mail.posted(url, body, headers)
+        return posted(url, body, headers)
 
 
 STAND_IN = SendGridStandIn

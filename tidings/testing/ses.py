@@ -20,7 +20,7 @@ from tidings.providers.aws.sigv4 import Credentials, signed_headers
 from tidings.providers.base import WebhookRequest
 from tidings.testing import mail
 from tidings.testing.mail import ID_KEY, EmailStandIn, require
-from tidings.testing.standin import Fault, Received, Reply, Request
+from tidings.testing.standin import Fault, Received, Reply, Request, posted
 
 _REGION = "eu-west-1"
 _SNS = f"https://sns.{_REGION}.amazonaws.com"
@@ -139,7 +139,7 @@ class SesStandIn(EmailStandIn):
         algorithm = hashes.SHA1() if envelope["SignatureVersion"] == "1" else hashes.SHA256()
         signature = key.sign(b"" if forged else text.encode(), padding.PKCS1v15(), algorithm)
         body = mail.encode(envelope | {"Signature": b64encode(signature).decode()})
-        return mail.posted(url, body, {"content-type": "text/plain; charset=UTF-8"})
+        return posted(url, body, {"content-type": "text/plain; charset=UTF-8"})
 
     def _authorization(self, request: Request) -> str:
         headers = request.headers

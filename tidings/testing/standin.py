@@ -4,7 +4,8 @@ import asyncio
 import contextlib
 import logging
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
 from typing import ClassVar
 
 import aiohttp
@@ -18,6 +19,12 @@ from tidings.testing.wire import Reply, Request, Then, serve_http1
 __all__ = ["Fault", "HttpStandIn", "Received", "Rejected", "Reply", "Request", "StandIn"]
 
 _log = logging.getLogger(__name__)
+
+
+def posted(url: str, body: bytes, headers: Mapping[str, str] | None = None) -> WebhookRequest:
+    """A provider's request to Tidings. It is JSON, unless `headers` say otherwise."""
+    headers = {"content-type": "application/json", **(headers or {})}
+    return WebhookRequest(method="POST", url=url, headers=headers, body=body, now=datetime.now(UTC))
 
 
 class Rejected(Exception):

@@ -4,7 +4,6 @@ import hmac
 import re
 from base64 import b64encode
 from collections.abc import Sequence
-from datetime import UTC, datetime
 from email.utils import format_datetime
 from typing import Any, ClassVar
 from urllib.parse import parse_qs, urlencode, urlsplit
@@ -12,7 +11,7 @@ from uuid import uuid4
 
 from tidings.model.outcomes import ReceiptKind
 from tidings.providers.base import WebhookRequest
-from tidings.testing.standin import Fault, HttpStandIn, Received, Rejected, Reply, Request
+from tidings.testing.standin import Fault, HttpStandIn, Received, Rejected, Reply, Request, posted
 
 _ACCOUNT = "AC" + "0" * 32
 _TOKEN = "stand-in-twilio-token"
@@ -120,10 +119,7 @@ class TwilioStandIn(HttpStandIn):
             "content-type": "application/x-www-form-urlencoded",
             "x-twilio-signature": b64encode(digest).decode(),
         }
-        body = urlencode(fields).encode()
-        return WebhookRequest(
-            method="POST", url=url, headers=headers, body=body, now=datetime.now(UTC)
-        )
+        return posted(url, urlencode(fields).encode(), headers)
 
     def _authenticate(self, request: Request) -> None:
         if not request.has_basic(_ACCOUNT, _TOKEN):

@@ -2,8 +2,9 @@
 
 import hashlib
 import re
+import time
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 from urllib.parse import urlencode
 from uuid import uuid4
@@ -11,7 +12,7 @@ from uuid import uuid4
 from tidings.model.outcomes import ReceiptKind
 from tidings.providers.base import WebhookRequest
 from tidings.providers.sms.segments import count_segments, is_gsm7
-from tidings.testing.standin import Fault, HttpStandIn, Received, Rejected, Reply, Request
+from tidings.testing.standin import Fault, HttpStandIn, Received, Rejected, Reply, Request, posted
 
 _KEY = "abcd1234"
 _SECRET = "stand-in-vonage-secret"
@@ -126,15 +127,13 @@ class VonageStandIn(HttpStandIn):
     def _signed(
         self, number: str, fields: dict[str, str], url: str, *, forged: bool = False
     ) -> WebhookRequest:
-        now = datetime.now(UTC)
         fields |= {"msisdn": number.removeprefix("+"), "to": _SENDER}
-        fields["timestamp"] = str(int(now.timestamp()))
+        fields["timestamp"] = str(int(time.time()))
         signed = "".join(f"&{name}={re.sub('[&=]', '_', fields[name])}" for name in sorted(fields))
         secret = "forged" if forged else _SIGNATURE_SECRET
         fields["sig"] = hashlib.md5((signed + secret).encode()).hexdigest()
         headers = {"content-type": "application/x-www-form-urlencoded"}
-        body = urlencode(fields).encode()
-        return WebhookRequest(method="POST", url=url, headers=headers, body=body, now=now)
+        return posted(url, urlencode(fields).encode(), headers)
 
 
 STAND_IN = VonageStandIn

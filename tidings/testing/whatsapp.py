@@ -3,14 +3,14 @@
 import hmac
 import json
 import re
+import time
 from collections.abc import Sequence
-from datetime import UTC, datetime
 from typing import Any
 from uuid import uuid4
 
 from tidings.model.outcomes import ReceiptKind
 from tidings.providers.base import WebhookRequest
-from tidings.testing.standin import Fault, HttpStandIn, Received, Rejected, Reply, Request
+from tidings.testing.standin import Fault, HttpStandIn, Received, Rejected, Reply, Request, posted
 
 _NUMBER_ID = "100000000000001"
 _TOKEN = "stand-in-whatsapp-token"
@@ -128,17 +128,15 @@ def _incoming(sender: str, text: str, id: str | None = None) -> dict[str, object
 
 
 def _signed(kind: str, item: dict[str, object], url: str, forged: bool = False) -> WebhookRequest:
-    now = datetime.now(UTC)
     value = {
         "messaging_product": "whatsapp",
         "metadata": {"display_phone_number": "15005550006", "phone_number_id": _NUMBER_ID},
-        kind: [item | {"timestamp": str(int(now.timestamp()))}],
+        kind: [item | {"timestamp": str(int(time.time()))}],
     }
     entry = {"id": "200000000000002", "changes": [{"field": "messages", "value": value}]}
     body = json.dumps({"object": "whatsapp_business_account", "entry": [entry]}).encode()
     digest = hmac.digest(b"forged" if forged else _SECRET.encode(), body, "sha256")
-    headers = {"content-type": "application/json", "x-hub-signature-256": f"sha256={digest.hex()}"}
-    return WebhookRequest(method="POST", url=url, headers=headers, body=body, now=now)
+    return posted(url, body, {"x-hub-signature-256": f"sha256={digest.hex()}"})
 
 
 STAND_IN = WhatsAppStandIn

@@ -42,8 +42,8 @@ _Sid = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 _RETRY_CALLBACKS = "#rc=3&rp=ct,rt,5xx"
 _CLOCK_SKEW = timedelta(seconds=2)
 _OPTED_OUT = "21610"
-# Even "unknown handset" can pass, so no status is a hard bounce.
 LONGEST_TEXT = 1600
+# Even "unknown handset" can pass, so no status is a hard bounce.
 STATUSES = {
     **dict.fromkeys(["accepted", "scheduled", "queued", "sending", "sent"], ReceiptKind.SENT),
     **dict.fromkeys(["delivered", "read"], ReceiptKind.DELIVERED),
