@@ -12,8 +12,7 @@
 {{- if hasKey $v.env "TIDINGS_PUBLIC_URL" }}
 {{- fail "env.TIDINGS_PUBLIC_URL: set publicUrl instead." }}
 {{- end }}
-{{- range list "DATABASE_URL" "AMQP_URL" "SECRET_KEY" "INGEST_URL" "OIDC_CLIENT_SECRET" "API_KEY" }}
-{{- $name := print "TIDINGS_" . }}
+{{- range $name := list "TIDINGS_DATABASE_URL" "TIDINGS_AMQP_URL" "TIDINGS_SECRET_KEY" "TIDINGS_INGEST_URL" "TIDINGS_OIDC_CLIENT_SECRET" "TIDINGS_API_KEY" "AWS_SECRET_ACCESS_KEY" "AWS_SESSION_TOKEN" }}
 {{- if and (hasKey $v.env $name) (kindIs "string" (get $v.env $name)) }}
 {{- fail (printf "env.%s: this is a secret, so write {secretKeyRef: {name: SECRET, key: KEY}}." $name) }}
 {{- end }}

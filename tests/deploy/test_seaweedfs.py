@@ -9,6 +9,7 @@ from pathlib import Path
 import httpx
 import pytest
 
+from tests.cli.test_doctor import said
 from tests.support.files import KEYS, PDF, attached, bucket_settings, offer, put, refusal
 from tests.support.pipeline import running
 from tests.support.wait import eventually
@@ -103,3 +104,13 @@ async def test_a_file_goes_straight_to_the_store_and_from_there_into_mail(store,
         [waiting] = await api.wait_for(reason="file_unavailable")
         assert (waiting["status"], waiting["attempts"]) == ("scheduled", 0)
         assert (await shop.send())["status"] == "sent"
+
+
+async def test_the_doctor_finds_a_wrong_bucket_or_key(store):
+    async def verdict(**changes):
+        usual = KEYS | {"AWS_ENDPOINT_URL": store.url("s3"), "files_url": "s3://mail/files"}
+        return (await said(**usual | changes))["bucket"]
+
+    assert (await verdict()).startswith("ok")
+    assert "NoSuchBucket" in await verdict(files_url="s3://other")
+    assert "SignatureDoesNotMatch" in await verdict(AWS_SECRET_ACCESS_KEY="hunter2")

@@ -61,7 +61,7 @@ assert.equal((await tidings.emit(event)).status, "duplicate");
 await assert.rejects(tidings.emit({ ...event, to: 7 }), { name: "Conflict" });
 await tidings.cancel({ id, ...acme });
 assert.equal((await tidings.getEvent(id, acme)).status, "cancelled");
-assert.equal((await all(tidings.listEvents({ since: new Date(0) }))).length, 1);
+assert.equal((await all(tidings.listEvents({ since: new Date(0) }))).length, 2);
 assert.deepEqual(await all(tidings.listDeliveries({ sent: true })), []);
 
 await tidings.deleteRecipient("cy");

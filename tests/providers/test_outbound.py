@@ -15,10 +15,14 @@ from tests.providers import cases_chat, cases_email
 from tests.providers.conformance import Rig
 from tests.providers.test_http import answer, serving
 from tests.providers.test_tenants import LOOPBACK, sender, split
+from tests.support.files import KEYS, PDF
 from tests.support.openid import sign_on
 from tests.support.proxy import proxying
 from tidings.model.errors import Invalid
+from tidings.model.files import Bucket
 from tidings.providers import Accepted, Refused, Unavailable
+from tidings.providers.aws.identity import Identity
+from tidings.providers.aws.s3 import S3, S3Trouble
 from tidings.providers.chat.apprise import Apprise, AppriseSpec
 from tidings.providers.transport.http_pool import HttpPool
 from tidings.providers.transport.proxy import Proxy
@@ -106,6 +110,20 @@ async def test_http_smtp_and_apprise_trust_the_private_authority(tls, monkeypatc
         monkeypatch.delenv("TIDINGS_CA_FILE")
         assert "certificate is not trusted" in (await post(hook.base_url)).detail
     assert len(seen) == 2
+
+
+async def test_s3_uses_the_proxy_and_the_private_authority(tls, monkeypatch):
+    async with serving(answer(PDF), tls) as (server, seen, _), proxying(monkeypatch) as asked:
+        bucket = Bucket("s3://mail", "eu-west-1", f"https://hook.test:{port_of(server)}")
+        s3 = S3(bucket, Identity(KEYS, bucket.region))
+        assert await s3.get("s3://mail/id", len(PDF)) == PDF
+        await s3.close()
+        monkeypatch.delenv("TIDINGS_CA_FILE")
+        with pytest.raises(S3Trouble, match="certificate is not trusted"):
+            await s3.delete("s3://mail/id")
+        await s3.close()
+    assert [each[0] for each in asked] == [f"CONNECT hook.test:{port_of(server)} HTTP/1.1"] * 2
+    assert [each.split()[:2] for each in seen] == [[b"GET", b"/mail/id"]]
 
 
 async def test_sign_on_uses_the_proxy_and_the_private_authority(tls, monkeypatch):

@@ -52,6 +52,17 @@ def test_the_ingress_exposes_every_public_route_and_no_other():
     assert [each for each in prefixes if f"`{each}`" not in MANUAL] == []
 
 
+def test_every_role_gets_the_bucket_and_the_cloud_role():
+    [values] = [each for each in re.findall(r"```yaml\n(.*?)```", MANUAL, re.S) if "s3://" in each]
+    objects = rendered(**YAML(typ="safe").load(values))
+    for role in ("api", "scheduler", "worker"):
+        pod = objects["Deployment", role]["spec"]["template"]["spec"]
+        env = {each["name"]: each["value"] for each in pod["containers"][0]["env"]}
+        assert env["TIDINGS_FILES_URL"] == "s3://mail/files"
+        account = objects["ServiceAccount", pod["serviceAccountName"].removeprefix("tidings-")]
+        assert "eks.amazonaws.com/role-arn" in account["metadata"]["annotations"]
+
+
 def test_the_ingress_follows_the_public_url():
     ingress = {"enabled": True, "extraPaths": ["/console"]}
     host, paths = exposed(publicUrl="https://Example.com:8443/notify/", ingress=ingress)
@@ -68,6 +79,7 @@ def test_the_ingress_follows_the_public_url():
         ({"env": {"TIDINGS_DATABASE_URL": "postgres://a:hunter2@b/c"}}, "this is a secret"),
         ({"env": {"TIDINGS_PROXY_URL": "http://a:hunter2@b:3128"}}, "this URL holds a password"),
         ({"env": {"MAILBOX": "imaps://a@example.com:hunter2@b"}}, "env.MAILBOX: this URL holds"),
+        ({"env": {"AWS_SECRET_ACCESS_KEY": "hunter2"}}, "this is a secret"),
         ({"env": {"A": {"secretRef": {}}}}, "'secretRef' not allowed"),
         ({"worker": {"replica": 3}}, "'/worker': additional properties 'replica'"),
         ({"finishUpgrade": True}, "'/finishUpgrade': got boolean, want string"),
