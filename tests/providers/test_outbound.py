@@ -199,6 +199,7 @@ async def test_an_excluded_host_is_reached_directly_and_is_still_guarded(dns, mo
     ("said", "cause"),
     [
         (b"HTTP/1.1 407 hunter2\r\n\r\n", "the proxy answered 407; check the user and password"),
+        (b"HTTP/1.0 401 No\r\n\r\n", "the proxy answered 401; check the user and password"),
         (b"HTTP/1.1 403 No\r\n\r\n", "the proxy answered 403"),
         (b"SSH-2.0 hunter2\r\n\r\n", "the proxy's answer is not valid HTTP"),
         (b"", "the proxy closed the connection"),

@@ -114,7 +114,9 @@ class Proxy:
             await stream.write("\r\n".join([*lines, "", ""]).encode())
             status = await _status(stream)
             if not 200 <= status < 300:
-                hint = f"; check the user and password in {PROXY_URL}" if status == 407 else ""
+                # Tinyproxy answers 401 to a wrong password.
+                refused = status in (401, 407)
+                hint = f"; check the user and password in {PROXY_URL}" if refused else ""
                 raise ProxyFailed(f"the proxy answered {status}{hint}")
         except BaseException:
             await stream.aclose()
