@@ -53,7 +53,7 @@ test-oldest: .venv/oldest/.test
 surface: .venv/.test
 	$(BIN)/python -m tests.surface.record
 
-# The crash test of docs/guarantees.md. Takes SEED, MODE (broker or postgres), DURATION and RATE.
+# The crash test of docs/crash-test.md. Takes SEED, MODE (broker or postgres), DURATION and RATE.
 # MODE=failover, in docs/failover.md, takes FAILOVERS and EVENTS in place of DURATION.
 chaos: .venv/.test
 	@exec $(BIN)/python -m chaos $(SEED:%=--seed %) $(MODE:%=--mode %) \

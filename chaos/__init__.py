@@ -1,1 +1,1 @@
-"""The crash test: real processes under faults, judged from outside. See docs/guarantees.md."""
+"""The crash test: real processes under faults, judged from outside. See docs/crash-test.md."""

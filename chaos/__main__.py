@@ -125,7 +125,7 @@ def _first(error: BaseException) -> BaseException:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser("python -m chaos", description="See docs/guarantees.md.")
+    parser = argparse.ArgumentParser("python -m chaos", description="See docs/crash-test.md.")
     parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6))
     parser.add_argument("--mode", choices=["broker", "postgres", "failover"], default="broker")
     parser.add_argument("--duration", type=int, default=250, help="seconds of random faults")

@@ -1,4 +1,4 @@
-# Prometheus alert rules. docs/operations.md says what to do about each.
+# Prometheus alert rules. docs/monitoring.md says what to do about each.
 # Every process reports the same database gauges, hence `max`.
 groups:
   - name: tidings

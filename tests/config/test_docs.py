@@ -40,7 +40,7 @@ def quoted_words(page):
     [Defaults, Category, ProviderSpec, ChannelSpec, Rule, CallbackSpec, SourceSpec, InboxSpec],
 )
 def test_every_config_key_is_documented(model):
-    assert set(keys_of(model)) - quoted_words("configuration.md") == set()
+    assert set(keys_of(model)) - quoted_words("configuration.md") <= quoted_words("rules.md")
 
 
 def test_every_scenario_key_is_documented():
@@ -73,3 +73,27 @@ def test_the_testing_page_runs_as_it_is_shown(tmp_path, monkeypatch):
     config.write_text(config.read_text().replace("wait: 2d", "wait: 3d"))
     failed = CliRunner().invoke(app, ["test", "notifications"])
     assert blocks("testing.md", "text")[0] in failed.stdout
+
+
+def prose(page):
+    return re.sub(r"(?ms)^ *```.*?^ *```", "", page.read_text())
+
+
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", prose(page))
+    return {re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings}
+
+
+def test_every_link_in_the_manual_leads_somewhere():
+    broken = []
+    for page in (*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")):
+        for path, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", prose(page)):
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {path}#{anchor}")
+    assert broken == []
+
+
+def test_the_readme_lists_every_page():
+    table = (ROOT / "README.md").read_text().partition("## Manual")[2]
+    assert [each.name for each in ROOT.glob("docs/*.md") if f"/{each.name})" not in table] == []

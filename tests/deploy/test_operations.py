@@ -1,4 +1,4 @@
-"""The commands of docs/operations.md, taken from the page and given to a shell."""
+"""The commands of docs/operations.md and monitoring.md, given to a shell as they are written."""
 
 import asyncio
 import os
@@ -20,7 +20,8 @@ from tidings.dev.server import free_port
 from tidings.model.keys import NO_TENANT, Member
 from tidings.testing import stand_in_for
 
-MANUAL = (Path(__file__).parents[2] / "docs/operations.md").read_text()
+DOCS = Path(__file__).parents[2] / "docs"
+MANUAL = (DOCS / "operations.md").read_text() + (DOCS / "monitoring.md").read_text()
 BLOCKS = re.findall(r"(?ms)^ *```(?:sh|bash|shell|console|)\n(.*?)^ *```$", MANUAL)
 IN_SENTENCES = [" ".join(each.split()) for each in re.findall(r"`(tidings\s[^`]+)`", MANUAL)]
 

@@ -189,6 +189,3 @@ def test_the_readme_gets_a_newcomer_to_a_first_email(dev, tmp_path):
             said += done.stdout
     assert "Thank you for order 7" in subjects(env)
     assert "grace@example.com" in said
-    links = re.findall(r"\]\(([^)#]+)", readme)
-    assert {str(page.relative_to(root)) for page in root.glob("docs/*.md")} <= set(links)
-    assert [link for link in links if not (root / link).exists()] == []

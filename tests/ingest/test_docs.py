@@ -1,4 +1,4 @@
-"""The examples of docs/python.md and docs/ingest.md, run in the order they are read."""
+"""The examples of the pages on ways in, run in the order they are read."""
 
 import asyncio
 import os
@@ -55,8 +55,9 @@ async def follow(page, api, folder, app_url=""):
 
 
 @pytest.mark.slow
-async def test_the_python_page(api, tmp_path, database_url):
-    await follow("python.md", api, tmp_path, database_url)
+async def test_the_python_and_outbox_pages(api, tmp_path, database_url):
+    await follow("python.md", api, tmp_path)
+    await follow("outbox.md", api, tmp_path, database_url)
     assert [type for (type,) in await api.sql("SELECT type FROM events ORDER BY seq")] == [
         *("order.shipped", "cart.abandoned", "order.shipped", "comment.added"),
         *("order.placed", "order.paid", "order.packed"),
@@ -64,7 +65,8 @@ async def test_the_python_page(api, tmp_path, database_url):
 
 
 @pytest.mark.slow
-async def test_the_ingest_page(api, tmp_path):
+async def test_the_import_and_ingest_pages(api, tmp_path):
+    await follow("imports.md", api, tmp_path)
     await follow("ingest.md", api, tmp_path)
     assert (await api.call("GET", "/v1/recipients/007"))["phone"] == "+12025550143"
     assert len((await api.call("GET", "/v1/suppressions"))["items"]) == 2

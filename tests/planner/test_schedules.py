@@ -231,7 +231,10 @@ async def test_the_command_manages_schedules(api, tmp_path):
 
 
 async def test_the_requests_in_the_manual_succeed(api):
-    manual = (Path(__file__).parents[2] / "docs/scheduling.md").read_text()
+    pages = ("scheduling", "stopping", "broadcasts")
+    manual = "".join((Path(__file__).parents[2] / f"docs/{each}.md").read_text() for each in pages)
+    # An announcement needs a template of the reader's own.
+    manual = manual.partition("## Announcements")[0]
     requests = re.findall(r"^(POST|PUT|PATCH) (/\S+)\n(\{.*?\})\n(?=\n|```)", manual, re.M | re.S)
     assert len(requests) == len(re.findall(r"^(?:POST|PUT|PATCH) /", manual, re.M)) > 0
     for method, path, body in requests:

@@ -9,12 +9,11 @@ from ruamel.yaml import YAML
 from tidings.providers import Accepted, Content, Message
 from tidings.providers.registry import provider_class, provider_types
 
-DOCS = (Path(__file__).parents[2] / "docs" / "providers.md").read_text()
+DOCS = (Path(__file__).parents[2] / "docs" / "plug-ins.md").read_text()
 
 
 def block(language):
-    section = DOCS.partition("## Write your own provider")[2]
-    return re.search(rf"```{language}\n(.*?)```", section, re.S)[1]
+    return re.search(rf"```{language}\n(.*?)```", DOCS, re.S)[1]
 
 
 @pytest.fixture

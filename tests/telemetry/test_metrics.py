@@ -14,7 +14,7 @@ from tidings.runtime.live import Runtime
 
 ROOT = Path(__file__).parents[2]
 ALERTS = ROOT / "deploy/alerts.yml"
-MANUAL = (ROOT / "docs/operations.md").read_text()
+MANUAL = "".join((ROOT / f"docs/{page}.md").read_text() for page in ("operations", "monitoring"))
 
 
 @pytest.fixture(autouse=True)
