@@ -1,5 +1,7 @@
 """A process that also plans does so while it accepts, unless that could harm or pass anyone."""
 
+import asyncio
+
 import pytest
 
 from tests.support.locks import holding
@@ -77,3 +79,20 @@ async def test_a_cancel_in_the_same_request_stops_it(no_worker):
     ping, stop = await no_worker.emit_all(events)
     assert await planned_at_once(no_worker, stop)
     assert await no_worker.deliveries(event_id=ping) == []
+
+
+@pytest.mark.parametrize("to", ["ada", {"id": "ada", "name": "Ada"}])
+async def test_a_lock_that_stops_planning_does_not_stop_accepting(no_worker, migrated_url, to):
+    async with holding(migrated_url, "LOCK deliveries IN SHARE MODE"):
+        id = await no_worker.emit(to=to)
+    assert not await planned_at_once(no_worker, id)
+
+
+async def test_a_cancel_that_comes_while_it_plans_stops_it(no_worker, migrated_url, monkeypatch):
+    monkeypatch.setattr(intake, "_FOR_LOCKS", 60)
+    async with holding(migrated_url, "LOCK deliveries IN SHARE MODE") as waiting:
+        emit = asyncio.create_task(no_worker.emit(key="k"))
+        await eventually(waiting)
+        await no_worker.call("POST", "/v1/cancel", {"key": "k"})
+    await no_worker.process(["worker"])
+    assert (await no_worker.finished(await emit))["counts"] in ({}, {"cancelled": 1})

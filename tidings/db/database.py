@@ -4,6 +4,7 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from datetime import UTC, datetime
+from math import inf
 from typing import Any, TypeVar
 
 import asyncpg
@@ -107,9 +108,12 @@ class Database:
         # For each kind of change, the names of those to whom a transaction must report it.
         self.listeners: Mapping[str, Sequence[str]] = {}
 
-    def transaction(self) -> AbstractAsyncContextManager[Transaction]:
-        """For work that finds its rows by key. Prefer `run`, which also retries deadlocks."""
-        return self._begin(_OPEN_WRITE, self._patience)
+    def transaction(self, for_locks: float = inf) -> AbstractAsyncContextManager[Transaction]:
+        """For work that finds its rows by key. Prefer `run`, which also retries deadlocks.
+
+        It raises `Contention` rather than wait for a lock for more than `for_locks` seconds.
+        """
+        return self._begin(_OPEN_WRITE, self._patience, for_locks)
 
     def read(self, seconds: float = 30.0) -> AbstractAsyncContextManager[Transaction]:
         """For searches and reports: planned freely, and allowed `seconds` for each statement."""
@@ -140,13 +144,16 @@ class Database:
         await self.ask(_END_STALLED, patience=self._patience)
 
     @asynccontextmanager
-    async def _begin(self, opening: TextClause, longest: float) -> AsyncIterator[Transaction]:
+    async def _begin(
+        self, opening: TextClause, longest: float, for_locks: float = inf
+    ) -> AsyncIterator[Transaction]:
+        for_locks = min(for_locks, min(self._patience, longest) * _FOR_LOCKS)
         async with self._watched(longest) as tx:
             await tx.driver.execute("BEGIN ISOLATION LEVEL READ COMMITTED")
             tx.now = await tx.value(
                 opening,
                 patience=f"{self._patience:.1f}s",
-                for_locks=f"{min(self._patience, longest) * _FOR_LOCKS:.2f}s",
+                for_locks=f"{for_locks:.2f}s",
                 longest=f"{longest:.1f}s",
             )
             self.clock.set(tx.now)

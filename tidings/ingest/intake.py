@@ -1,11 +1,9 @@
 """The way in for events. Concurrent callers share one commit."""
 
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from itertools import takewhile
-
-from sqlalchemy import text
 
 from tidings.db.batching import Batcher, is_outage
 from tidings.db.connecting import Contention
@@ -31,11 +29,10 @@ from tidings.telemetry.logs import log
 
 # An event weighs one, and one more for each of these in it.
 _WEIGHT_BYTES = 4096
-_IMPATIENT = text("SELECT set_config('lock_timeout', '50ms', true)")
+# The seconds for which a commit waits for a lock that only its planning or its profiles may need.
+_FOR_LOCKS = 0.05
 # The seconds of planning that an accept's emitters may be kept waiting for.
 _PLANNING = 0.01
-
-_Stage = Callable[[Batch, Sequence[Arrival]], Awaitable[list[Verdict]]]
 
 
 class _Locked(ServiceUnavailable):
@@ -122,14 +119,23 @@ class Intake:
         return verdicts
 
     async def _store(self, arrivals: Sequence[Arrival]) -> list[Verdict]:
+        runtime = self._runtime
         if self._may_plan(arrivals):
             try:
-                return await self._transact(arrivals, self._accept_and_plan)
+                async with runtime.db.transaction(_FOR_LOCKS) as tx:
+                    return await _accept_and_plan(runtime.batch(tx), arrivals)
             except Exception as error:
                 # Planning must never cost an event its acceptance. The planner will report it.
-                if is_outage(error):
+                if is_outage(error) and not isinstance(error, Contention):
                     raise
-        return await self._transact(arrivals, accept)
+        if ids := _changed_by(arrivals):
+            try:
+                async with runtime.db.transaction(_FOR_LOCKS) as tx:
+                    return await accept(runtime.batch(tx), arrivals)
+            except Contention:
+                if await self._locked.find(ids):
+                    raise _Locked from None
+        return await runtime.db.run(lambda tx: accept(runtime.batch(tx), arrivals))
 
     def _may_plan(self, arrivals: Sequence[Arrival]) -> bool:
         """Only when they would pass no event that is waiting for a planner."""
@@ -137,26 +143,15 @@ class Intake:
         clear = self._agenda is not None and all(map(self._agenda.is_clear, lanes))
         return clear and are_light(self._runtime.config.rules, arrivals)
 
-    async def _accept_and_plan(self, batch: Batch, arrivals: Sequence[Arrival]) -> list[Verdict]:
-        batch.budget = Budget(_PLANNING, hasty=True)
-        # The config may have changed since they were weighed.
-        return await accept(batch, arrivals, plan=are_light(batch.rules, arrivals))
-
-    async def _transact(self, arrivals: Sequence[Arrival], stage: _Stage) -> list[Verdict]:
-        runtime = self._runtime
-        if ids := _changed_by(arrivals):
-            try:
-                async with runtime.db.transaction() as tx:
-                    await tx.execute(_IMPATIENT)
-                    return await stage(runtime.batch(tx), arrivals)
-            except Contention:
-                if await self._locked.find(ids):
-                    raise _Locked from None
-        return await runtime.db.run(lambda tx: stage(runtime.batch(tx), arrivals))
-
     async def close(self) -> None:
         for batcher in self._batchers.values():
             await batcher.close()
+
+
+async def _accept_and_plan(batch: Batch, arrivals: Sequence[Arrival]) -> list[Verdict]:
+    batch.budget = Budget(_PLANNING, hasty=True)
+    # The config may have changed since they were weighed.
+    return await accept(batch, arrivals, plan=are_light(batch.rules, arrivals))
 
 
 def _changed_by(arrivals: Sequence[Arrival]) -> set[str]:
