@@ -5,7 +5,7 @@ from collections.abc import Collection
 from datetime import datetime, timedelta
 from uuid import UUID
 
-from tidings.engine import pauses
+from tidings.engine import holds, pauses
 from tidings.engine.batch import Batch
 from tidings.engine.changes import fallback_timer
 from tidings.engine.facts import Facts, Need
@@ -51,8 +51,10 @@ async def fall_back(batch: Batch, ids: Collection[UUID]) -> int:
             changes.set(*fallback_timer(siblings[0], now + max(patience(siblings[0]), _PAUSED)))
         elif live:
             await facts.load(need, members=Extra.WHEN in siblings[0].extras)
-            step = steps[siblings[0].step_id]
-            changes.make(await batch.budget.do(fallback.fall, step, facts.context(need), now))
+            step, context = steps[siblings[0].step_id], facts.context(need)
+            made = await batch.budget.do(fallback.fall, step, context, now)
+            await holds.confirm(batch, ((each, context) for each in made))
+            changes.make(made)
             changes.changed += siblings
     for siblings, _ in rest:
         changes.set(*fallback_timer(siblings[0], now))

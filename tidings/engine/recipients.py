@@ -27,11 +27,15 @@ async def changing(
     goes to whoever comes last in `members`, which may repeat.
     """
     waking = {each.id for each in members} if waking is None else waking
-    held = await batch.storage.lock_held(waking) if waking else []
+    if waking:
+        # Deliveries are locked before recipients.
+        await batch.storage.lock_held(waking)
     locked = await batch.storage.lock_recipients(dict.fromkeys(members), create=True)
     yield locked
     changed = {member: each for member, each in locked.items() if each.changed}
     batch.changes.recipients += changed.values()
+    # Only now are all the holds there that went by the recipients as they were; see `holds.py`.
+    held = await batch.storage.lock_held(waking) if waking and changed else []
     woken = [each for each in held if _concerns(changed, each) and sending.wake(each, batch.now)]
     batch.changes.changed += woken
     # Their patience now ends sooner too.

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from typing import assert_never
 from uuid import UUID
 
-from tidings.engine import pauses
+from tidings.engine import holds, pauses
 from tidings.engine.batch import Batch
 from tidings.engine.cancels import BEFORE_NEXT_STEP
 from tidings.engine.facts import Facts, Need
@@ -65,6 +65,7 @@ async def goes_on(batch: Batch, facts: Facts, run: Run, need: Need) -> bool:
 async def follow(batch: Batch, progressed: Sequence[Progress]) -> None:
     # A digest's lead event goes on at once, and may reach another digest.
     while progressed:
+        await holds.confirm(batch, ((d, e.context) for e in progressed for d in e.deliveries))
         joining, waiting = [], []
         for progress in progressed:
             batch.changes.make(progress.deliveries)

@@ -121,6 +121,9 @@ class Storage(Protocol):
     ) -> dict[Member, Stored]:
         """With a tenant, the layer alone, which is empty if the recipient has none."""
 
+    async def pin_recipients(self, people: Collection[Member], /) -> dict[Member, Recipient]:
+        """Read them and keep them from changing. It leaves out, and never waits for, the locked."""
+
     async def lock_device_holders(self, handles: Collection[Handle]) -> set[Member]:
         """Lock the devices, and give the profiles and layers that have any of them."""
 

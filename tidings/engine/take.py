@@ -9,7 +9,7 @@ from datetime import timedelta
 from typing import NamedTuple
 from uuid import UUID
 
-from tidings.engine import limits
+from tidings.engine import holds, limits
 from tidings.engine.batch import Batch
 from tidings.engine.calls import Call, Outlet
 from tidings.engine.facts import Facts, Need
@@ -78,7 +78,7 @@ class _Take:
 
     async def _judged(self, pending: list[Delivery]) -> list[Candidate]:
         """Those that are not cancelled, and that the rules let go now."""
-        batch, going = self._batch, []
+        batch, going, stopped = self._batch, [], []
         rest = deque((each, Need.of(each)) for each in pending)
         facts = await Facts.gather(batch, [need for _, need in rest])
         attaching: set[int] = set()
@@ -100,10 +100,14 @@ class _Take:
                 sending.cancel(delivery, self._now)
             else:
                 await facts.load(need, members=self._reads_all(delivery))
-                if each := await batch.budget.do(self._judge, delivery, facts.context(need)):
+                context = facts.context(need)
+                if each := await batch.budget.do(self._judge, delivery, context):
                     going.append(each)
                 elif pauses.is_held(delivery):
                     remember(batch, delivery)
+                else:
+                    stopped.append((delivery, context))
+        await holds.confirm(batch, stopped)
         self._leave(delivery for delivery, _ in rest)
         return going
 

@@ -38,6 +38,7 @@ BROADCAST_PAUSED = "Its broadcast is paused."
 WOKEN = "The recipient changed, so the rules are asked again."
 TENANT_PAUSED = "Its tenant is paused."
 
+_HOLDS = Reason.PAUSED, Reason.QUIET_HOURS
 _ADDRESS_NAMES = {
     Channel.EMAIL: "email address",
     Channel.SMS: "phone number",
@@ -124,10 +125,15 @@ def look_again(
     delivery.schedule(now, now + after, reason, detail)
 
 
+def is_held(delivery: Delivery, now: datetime) -> bool:
+    """Whether a pause or quiet hours put it off until later."""
+    held = delivery.reason in _HOLDS
+    return held and delivery.status is Status.SCHEDULED and delivery.due_at > now
+
+
 def wake(delivery: Delivery, now: datetime) -> bool:
-    """Have the rules asked again, if the recipient's pause or quiet hours hold it."""
-    held = delivery.reason in (Reason.PAUSED, Reason.QUIET_HOURS)
-    if delivery.status is not Status.SCHEDULED or not held or delivery.due_at <= now:
+    """Have the rules asked again, if it is held."""
+    if not is_held(delivery, now):
         return False
     delivery.ready_at -= delivery.due_at - now
     delivery.schedule(now, now, None, WOKEN)

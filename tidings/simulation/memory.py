@@ -220,6 +220,9 @@ class Memory:
         found = {each: stored.get(each, ({}, {})) for each in people if each.general in stored}
         return {each: Stored(each, *row, row, each.general in new) for each, row in found.items()}
 
+    async def pin_recipients(self, people: Collection[Member], /) -> dict[Member, Recipient]:
+        return await self.recipients(people)
+
     async def lock_device_holders(self, handles: Collection[Handle]) -> set[Member]:
         return {member for each in handles for member in self.tables.device_holders.get(each, ())}
 

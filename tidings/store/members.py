@@ -42,9 +42,11 @@ async def layers(tx: Transaction, people: Collection[Member]) -> dict[Member, La
     return {Member(tenant, id): (profile, wishes) for tenant, id, profile, wishes in rows}
 
 
-async def load(tx: Transaction, people: Collection[Member]) -> dict[Member, Recipient]:
+async def load(
+    tx: Transaction, people: Collection[Member], *, pin: bool = False
+) -> dict[Member, Recipient]:
     """Those that are stored."""
-    general = await recipients.load(tx, {each.id for each in people})
+    general = await recipients.load(tx, {each.id for each in people}, pin=pin)
     found = {each: known for each in people if (known := general.get(each.id))}
     for member, layer in (await layers(tx, found)).items():
         found[member] = found[member].under(*layer)

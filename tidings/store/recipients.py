@@ -16,6 +16,7 @@ _IDS = "CAST(:ids AS text[])"
 _LOAD = text(f"SELECT id, profile, preferences FROM recipients WHERE id = ANY({_IDS})")
 _PREFERENCES = text(f"SELECT id, preferences FROM recipients WHERE id = ANY({_IDS})")
 _LOCK = text(f"{_LOAD.text} ORDER BY id FOR UPDATE")
+_PIN = text(f"{_LOAD.text} FOR SHARE SKIP LOCKED")
 _LOCKED = text(f"""
     SELECT id FROM recipients WHERE id = ANY({_IDS})
     EXCEPT SELECT id FROM (
@@ -29,8 +30,9 @@ _SAVE = text(f"""
     ON CONFLICT (id) DO UPDATE SET updated_at = :now, {_ROWS.assignments("excluded")}""")
 
 
-async def load(tx: Transaction, ids: Collection[str]) -> dict[str, Recipient]:
-    rows = await tx.rows(_LOAD, ids=list(ids)) if ids else ()
+async def load(tx: Transaction, ids: Collection[str], *, pin: bool = False) -> dict[str, Recipient]:
+    """With `pin` they cannot change, nor can their layers. Those that are locked are left out."""
+    rows = await tx.rows(_PIN if pin else _LOAD, ids=list(ids)) if ids else ()
     return {row[0]: Recipient.from_json(*row) for row in rows}
 
 

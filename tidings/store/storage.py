@@ -151,6 +151,9 @@ class Postgres:
     ) -> dict[Member, Stored]:
         return await members.lock(self._tx, people, create=create)
 
+    async def pin_recipients(self, people: Collection[Member], /) -> dict[Member, Recipient]:
+        return await members.load(self._tx, people, pin=True)
+
     async def lock_device_holders(self, handles: Collection[Handle]) -> set[Member]:
         return await devices.lock_holders(self._tx, handles)
 
