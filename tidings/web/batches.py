@@ -1,20 +1,75 @@
 """A batch's items, read so that one bad item spoils no other and no size is checked too late."""
 
+import asyncio
 import json
 import math
 import re
-from typing import Any
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+
+from starlette.requests import Request
+from starlette.responses import Response
 
 from tidings.model import documents
 from tidings.model.errors import FieldError, Invalid, TooLarge
-from tidings.model.event import MAX_BATCH_ITEMS
+from tidings.model.event import MAX_BATCH_BYTES, MAX_BATCH_ITEMS
 from tidings.model.fields import suggest
+from tidings.web.asgi import headers_of
+from tidings.web.bodies import read_body
+from tidings.web.problems import errors_of
+
+T = TypeVar("T")
 
 _LONGEST_INTEGER = 4300
 _STEP = 2**16
 _SPACE, _AFTER_ITEM = re.compile(r"\s*"), re.compile(r"\s*(,|\]\s*\}\s*\Z)")
 # Python's parser takes half an emoji or NaN, and says where a value ends.
 _end_of = json.JSONDecoder(parse_int=len).raw_decode
+_TURN, _LONG_TURN, _LONGEST_REST = 0.003, 0.02, 0.1
+
+
+class Turns:
+    """A one-time code must not wait for a whole batch to be checked."""
+
+    def __init__(self) -> None:
+        self._since = time.monotonic()
+
+    async def give_way(self) -> None:
+        if (took := time.monotonic() - self._since) > _TURN:
+            # A code needs dozens of turns, so after a long one it gets more than the next.
+            await asyncio.sleep(min(took, _LONGEST_REST) if took > _LONG_TURN else 0)
+            self._since = time.monotonic()
+
+
+async def read_batch(
+    request: Request, name: str, read: Callable[[Any], T]
+) -> tuple[list[Any], dict[int, T], dict[int, Invalid]]:
+    """The items as given. Then, by index, what `read` made of each or why it was refused."""
+    body = await read_body(request.receive, headers_of(request.scope), MAX_BATCH_BYTES)
+    turns, items = Turns(), batch_items(body, name)
+    good, refused = {}, {}
+    for index, item in enumerate(items):
+        await turns.give_way()
+        try:
+            if isinstance(item, Invalid):
+                raise item
+            documents.check(item)
+            good[index] = read(item)
+        except Invalid as error:
+            refused[index] = error
+    return items, good, refused
+
+
+def batch_answer(ids: Sequence[str | None], refused: Mapping[int, Invalid]) -> Response:
+    results = [
+        {"id": id, "status": "invalid", "errors": errors_of(refused[index])}
+        if index in refused
+        else {"id": id, "status": "accepted"}
+        for index, id in enumerate(ids)
+    ]
+    answer = documents.dump({"results": results})
+    return Response(answer, 207 if refused else 200, media_type="application/json")
 
 
 def batch_items(body: bytes, name: str) -> list[Any]:

@@ -1,7 +1,5 @@
 """`POST /v1/events` and its batch, in plain ASGI: FastAPI would cost more than they do."""
 
-import asyncio
-import time
 from typing import Any
 
 from starlette.types import Receive, Scope
@@ -15,7 +13,7 @@ from tidings.model.event import MAX_ATTACHMENT_BYTES, MAX_BATCH_BYTES, MAX_EVENT
 from tidings.store import api_keys
 from tidings.telemetry.traces import read_traceparent
 from tidings.web.asgi import Answer, headers_of
-from tidings.web.batches import batch_items, id_of
+from tidings.web.batches import Turns, batch_items, id_of
 from tidings.web.bodies import read_body
 from tidings.web.keys import Keys
 from tidings.web.problems import errors_of, problem
@@ -23,20 +21,6 @@ from tidings.web.problems import errors_of, problem
 # Attachments grow by a third in base64, and a little more if it is broken into lines.
 _EVENT_LIMIT = MAX_EVENT_BYTES + MAX_ATTACHMENT_BYTES * 7 // 5
 _TAKEN = "an event with this id but other content was accepted before; give this one a new id"
-_TURN, _LONG_TURN, _LONGEST_REST = 0.003, 0.02, 0.1
-
-
-class _Turns:
-    """A one-time code must not wait for a whole batch to be checked."""
-
-    def __init__(self) -> None:
-        self._since = time.monotonic()
-
-    async def give_way(self) -> None:
-        if (took := time.monotonic() - self._since) > _TURN:
-            # A code needs dozens of turns, so after a long one it gets more than the next.
-            await asyncio.sleep(min(took, _LONGEST_REST) if took > _LONG_TURN else 0)
-            self._since = time.monotonic()
 
 
 class Emitting:
@@ -73,7 +57,7 @@ class Emitting:
             await read_body(receive, headers, MAX_BATCH_BYTES),
             cloudevents.is_batch(headers),
         )
-        turns = _Turns()
+        turns = Turns()
         items = batch_items(cloudevents.wrapped(body) if cloud else body, "events")
         key, traceparent = _idempotency_key(headers), read_traceparent(headers.get(b"traceparent"))
         results: list[dict[str, Any]] = []

@@ -1,17 +1,16 @@
 """Recipients, their devices and their preferences."""
 
-import asyncio
+from functools import partial
 from typing import Annotated, Any, Literal
 
 from fastapi import Query, Request, Response
 from pydantic import BaseModel, Field
 
-from tidings.model import documents
 from tidings.model.consent_record import Proof
 from tidings.model.delivery import Channel
 from tidings.model.devices import Handle
 from tidings.model.errors import Invalid
-from tidings.model.event import MAX_BATCH_BYTES, MAX_BATCH_ITEMS
+from tidings.model.event import MAX_BATCH_ITEMS
 from tidings.model.fields import Id, Instant, Model, validate
 from tidings.model.keys import NO_TENANT, Member, Tenant
 from tidings.model.paging import Page
@@ -26,16 +25,13 @@ from tidings.recipients.views import RecipientView, masked
 from tidings.runtime.live import Runtime
 from tidings.store.api_keys import ApiKey, Scope
 from tidings.tenants.accounts import require_tenants
-from tidings.web.asgi import headers_of
-from tidings.web.batches import batch_items, id_of
-from tidings.web.bodies import read_body
+from tidings.web.batches import batch_answer, id_of, read_batch
 from tidings.web.openapi import request_body
-from tidings.web.problems import FieldProblem, errors_of, problems
+from tidings.web.problems import FieldProblem, problems
 from tidings.web.routing import EMIT, READ, Live, PathMember, api_router, json_body
 
 router = api_router("recipients")
 
-_BETWEEN_PAUSES = 100
 _PREFERENCES = "/v1/recipients/{id}/preferences"
 _READING: dict[str, Any] = {
     "dependencies": [READ],
@@ -135,35 +131,15 @@ async def merge_recipients(
     """Merges in order, and never undoes an opt-out. A refused row does not stop the others."""
     if tenant:
         await require_tenants(runtime)
-    body = await read_body(request.receive, headers_of(request.scope), MAX_BATCH_BYTES)
-    items = batch_items(body, "recipients")
-    merges: dict[int, Merge] = {}
-    errors: dict[int, Invalid] = {}
-    for index, item in enumerate(items):
-        try:
-            merges[index] = _merge_of(runtime, tenant or NO_TENANT, item)
-        except Invalid as error:
-            errors[index] = error
-        if index % _BETWEEN_PAUSES == _BETWEEN_PAUSES - 1:
-            await asyncio.sleep(0)
+    read = partial(_merge_of, runtime, tenant or NO_TENANT)
+    items, merges, refused = await read_batch(request, "recipients", read)
     refusals = await profiles.merge_all(runtime, list(merges.values()))
-    for index, refusal in zip(merges, refusals, strict=True):
-        if refusal:
-            errors[index] = refusal
-    results = [
-        {"id": id_of(item), "status": "invalid", "errors": errors_of(errors[index])}
-        if index in errors
-        else {"id": merges[index].member.id, "status": "accepted"}
-        for index, item in enumerate(items)
-    ]
-    answer = documents.dump({"results": results})
-    return Response(answer, 207 if errors else 200, media_type="application/json")
+    refused |= {index: why for index, why in zip(merges, refusals, strict=True) if why}
+    ids = [id_of(item) if n in refused else merges[n].member.id for n, item in enumerate(items)]
+    return batch_answer(ids, refused)
 
 
 def _merge_of(runtime: Runtime, tenant: Tenant, item: object) -> Merge:
-    if isinstance(item, Invalid):
-        raise item
-    documents.check(item)
     row = validate(RecipientRow, item, region=runtime.config.rules.defaults.region)
     return Merge(Member(tenant, row.id), runtime.keyring.seal_profile(row.patch()), row.preferences)
 

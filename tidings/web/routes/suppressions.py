@@ -1,15 +1,13 @@
 """Addresses that we will not send to."""
 
-import asyncio
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from fastapi import Query, Request, Response
 from pydantic import BaseModel, Field
 
-from tidings.model import documents
 from tidings.model.consent import Scope, Suppression, Via
 from tidings.model.errors import Invalid
-from tidings.model.event import MAX_BATCH_BYTES, MAX_BATCH_ITEMS
+from tidings.model.event import MAX_BATCH_ITEMS
 from tidings.model.fields import Model, validate
 from tidings.model.keys import NO_TENANT
 from tidings.model.paging import Page
@@ -24,16 +22,12 @@ from tidings.recipients.suppression_list import (
     SuppressionRow,
     SuppressionView,
 )
-from tidings.web.asgi import headers_of
-from tidings.web.batches import batch_items, id_of
-from tidings.web.bodies import read_body
+from tidings.web.batches import batch_answer, id_of, read_batch
 from tidings.web.openapi import request_body
-from tidings.web.problems import FieldProblem, errors_of
+from tidings.web.problems import FieldProblem
 from tidings.web.routing import ADMIN, READ, Live, api_router, json_body
 
 router = api_router("suppressions")
-
-_BETWEEN_PAUSES = 20
 
 
 class SuppressionRef(Model):
@@ -81,24 +75,13 @@ async def add_suppression(
 )
 async def add_suppressions(request: Request, runtime: Live) -> Response:
     """One that is there stays, but a bounce or a STOP yields. A refused one stops no other."""
-    body = await read_body(request.receive, headers_of(request.scope), MAX_BATCH_BYTES)
-    rows: list[Suppression] = []
-    results: list[dict[str, Any]] = []
-    for item in batch_items(body, "suppressions"):
-        result: dict[str, Any] = {"id": id_of(item, "address"), "status": "accepted"}
-        try:
-            if isinstance(item, Invalid):
-                raise item
-            documents.check(item)
-            rows += suppression_list.entries(runtime, validate(SuppressionRow, item), Via.IMPORT)
-        except Invalid as error:
-            result.update(status="invalid", errors=errors_of(error))
-        results.append(result)
-        if len(results) % _BETWEEN_PAUSES == 0:
-            await asyncio.sleep(0)
-    await suppression_list.add_all(runtime, rows)
-    status = 207 if any("errors" in each for each in results) else 200
-    return Response(documents.dump({"results": results}), status, media_type="application/json")
+
+    def read(item: object) -> list[Suppression]:
+        return suppression_list.entries(runtime, validate(SuppressionRow, item), Via.IMPORT)
+
+    items, entries, refused = await read_batch(request, "suppressions", read)
+    await suppression_list.add_all(runtime, [row for rows in entries.values() for row in rows])
+    return batch_answer([id_of(item, "address") for item in items], refused)
 
 
 @router.post("/suppressions/lift", dependencies=[ADMIN])
