@@ -89,4 +89,4 @@ async def test_sensitive_content_is_not_kept_in_shadow(pipeline):
 async def test_the_console_names_a_time_that_it_cannot_read(admin):
     answer = await admin.get("/events/cancel-by-type", type="ping", since="last night")
     assert answer.status_code == 422
-    assert "since: write a time such as" in words(answer)
+    assert "since: write an RFC 3339 time" in words(answer)

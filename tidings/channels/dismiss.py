@@ -5,8 +5,7 @@ from functools import partial
 from uuid import UUID
 
 from tidings.db.transaction import Transaction
-from tidings.model.delivery import TROUBLE, no_delivery
-from tidings.model.errors import Conflict
+from tidings.model.delivery import TROUBLE, no_delivery, not_in_trouble
 from tidings.model.paging import View
 from tidings.runtime.live import Runtime
 from tidings.store import dead_letters, deliveries
@@ -23,9 +22,7 @@ async def dismiss_one(runtime: Runtime, id: UUID) -> None:
         if not (found := await deliveries.lock(tx, [id])):
             raise no_delivery(id)
         if (status := found[0].status) not in TROUBLE:
-            raise Conflict(
-                f"This delivery is {status}; only dead, failed or unknown ones are dismissed."
-            )
+            raise not_in_trouble(status, "dismissed")
         await _dismiss(runtime, [id], tx)
 
     await runtime.db.run(work)

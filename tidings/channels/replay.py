@@ -10,8 +10,7 @@ from uuid import UUID
 from pydantic import Field
 
 from tidings.db.transaction import Transaction
-from tidings.model.delivery import TROUBLE, Delivery, Reason, Status, no_delivery
-from tidings.model.errors import Conflict
+from tidings.model.delivery import TROUBLE, Delivery, Reason, Status, no_delivery, not_in_trouble
 from tidings.model.extras import sensitive_results, target_of
 from tidings.model.keys import Member
 from tidings.model.lanes import Work, beside, event_timer
@@ -50,9 +49,7 @@ async def replay_one(runtime: Runtime, id: UUID, since: datetime | None = None) 
         if since and any(datetime.fromisoformat(at) >= since for at in replays):
             return None
         if (status := locked[0].status) not in TROUBLE:
-            raise Conflict(
-                f"This delivery is {status}; only dead, failed or unknown ones are replayed."
-            )
+            raise not_in_trouble(status, "replayed")
         return (await _replay(runtime, tx, locked, siblings)).get(id)
 
     return await runtime.db.run(work)

@@ -1,6 +1,5 @@
 """Reading what a command is given. A mistake is `Invalid`, under the option's or file's name."""
 
-import re
 import sys
 from collections.abc import Callable, Collection
 from datetime import UTC, datetime
@@ -10,16 +9,11 @@ from typing import Annotated, Any, TypeVar
 import typer
 
 from tidings.config.folder import decode
-from tidings.model.durations import parse_duration
 from tidings.model.errors import Invalid
-from tidings.model.moments import parse_moment
-from tidings.model.times import format_instant, parse_instant
+from tidings.model.moments import parse_typed
+from tidings.model.times import format_instant
 
 T = TypeVar("T")
-
-_RELATIVE = re.compile(
-    r"((?P<later>in |\+)|(?P<minus>-))?(?P<duration>\d[\d. dhms]*[dhms])(?(later)|(?P<ago> ago)?)"
-)
 
 
 def chosen(option: str, given: list[str], known: Collection[str]) -> list[str]:
@@ -69,25 +63,8 @@ def instant(option: str, given: str | None, *, ahead: bool = False) -> str | Non
     """A time option as the API takes it. `ahead`: it usually lies in the future."""
     if given is None:
         return None
-    return format_instant(parsed(option, lambda text: _instant(text, ahead), given))
-
-
-def _instant(text: str, ahead: bool) -> datetime:
-    words, now = text.strip().lower(), datetime.now(UTC).replace(microsecond=0)
-    if found := _RELATIVE.fullmatch(words):
-        duration = parse_duration(found["duration"])
-        if ahead and not (found["later"] or found["minus"] or found["ago"]):
-            raise ValueError(f'say which is meant: "in {words}" or "{words} ago"')
-        return now + duration if found["later"] else now - duration
-    try:
-        moment = now if words == "now" else parse_moment(text)
-    except ValueError:
-        raise ValueError(
-            "write an RFC 3339 time, such as 2027-01-05T09:00:00Z, or a duration ago, such as 1h"
-        ) from None
-    if not isinstance(moment, datetime):
-        raise ValueError(f"a day starts at different times; write one such as {moment}T00:00Z")
-    return parse_instant(moment)
+    now = datetime.now(UTC).replace(microsecond=0)
+    return format_instant(parsed(option, lambda text: parse_typed(text, now, ahead=ahead), given))
 
 
 def read_json(name: str) -> Any:

@@ -11,7 +11,7 @@ import typer
 from tidings.cli.api import Api, ApiError, segment
 from tidings.cli.arguments import TenantFilter, instant
 from tidings.cli.output import Json, count, moment, one_line, print_json, print_with_tenants, say
-from tidings.model.delivery import TROUBLE
+from tidings.model.delivery import TROUBLE, not_in_trouble
 from tidings.model.errors import Invalid
 
 dead = typer.Typer(help="List and replay the dead-letter queue.", no_args_is_help=True)
@@ -176,7 +176,7 @@ def _obstacle(api: Api, path: str) -> Any:
     delivery = api.call("GET", path)
     if delivery["status"] in TROUBLE:
         return delivery["obstacle"]
-    return f"This delivery is {delivery['status']}; only dead, failed or unknown ones are replayed."
+    return not_in_trouble(delivery["status"], "replayed")
 
 
 def _is_uuid(id: str) -> bool:

@@ -7,7 +7,7 @@ from enum import StrEnum
 from typing import Any
 from uuid import UUID
 
-from tidings.model.errors import NotFound
+from tidings.model.errors import Conflict, NotFound
 from tidings.model.keys import Tenant
 from tidings.model.times import format_instant
 
@@ -224,3 +224,7 @@ class Delivery:
 
 def no_delivery(id: object) -> NotFound:
     return NotFound(f"There is no delivery {str(id)!r}.")
+
+
+def not_in_trouble(status: str, action: str) -> Conflict:
+    return Conflict(f"This delivery is {status}; only dead, failed or unknown ones are {action}.")

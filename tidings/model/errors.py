@@ -59,3 +59,10 @@ class Conflict(TidingsError):
 
 class ServiceUnavailable(TidingsError):
     """The database or the broker cannot be used now. Trying again later is safe."""
+
+
+def inside(field: str, error: Invalid) -> Invalid:
+    """The same mistakes, named from the document that holds them under `field`."""
+    return type(error)(
+        FieldError(f"{field}.{e.field}".rstrip("."), e.message) for e in error.errors
+    )

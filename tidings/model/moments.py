@@ -1,10 +1,11 @@
-"""Times in an event's data, as applications print them."""
+"""Times as applications print them in an event's data, and as operators type them."""
 
 import re
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
 
-from tidings.model.times import instants_of, zone, zone_names
+from tidings.model.durations import parse_duration
+from tidings.model.times import instants_of, parse_instant, zone, zone_names
 
 EXAMPLES = "2027-01-05, 2027-01-05T09:00:00Z or 1799139600"
 
@@ -29,6 +30,9 @@ _WORDED = re.compile(
     r"(?P<wall>([A-Z]{3},? )?(\d\d? [A-Z]{3}|[A-Z]{3} \d\d?) \d{4} \d\d:\d\d(:\d\d)?) "
     r"((GMT)?(?P<offset>[+-]\d{4})|GMT|UTC)( \(.*\))?",
     re.ASCII,
+)
+_RELATIVE = re.compile(
+    r"((?P<later>in |\+)|(?P<minus>-))?(?P<duration>\d[\d. dhms]*[dhms])(?(later)|(?P<ago> ago)?)"
 )
 
 
@@ -76,3 +80,22 @@ def instant_in(moment: date, tz: tzinfo) -> datetime:
     if not isinstance(moment, datetime):
         moment = datetime.combine(moment, time())
     return moment.astimezone(UTC) if moment.tzinfo else instants_of(moment, tz)[0]
+
+
+def parse_typed(text: str, now: datetime, *, ahead: bool = False) -> datetime:
+    """An instant, or a duration from now. A bare one is ago, or with `ahead` is refused."""
+    words = text.strip().lower()
+    if found := _RELATIVE.fullmatch(words):
+        duration = parse_duration(found["duration"])
+        if ahead and not (found["later"] or found["minus"] or found["ago"]):
+            raise ValueError(f'say which is meant: "in {words}" or "{words} ago"')
+        return now + duration if found["later"] else now - duration
+    try:
+        moment = now if words == "now" else parse_moment(text)
+    except ValueError:
+        raise ValueError(
+            "write an RFC 3339 time, such as 2027-01-05T09:00:00Z, or a duration ago, such as 1h"
+        ) from None
+    if not isinstance(moment, datetime):
+        raise ValueError(f"a day starts at different times; write one such as {moment}T00:00Z")
+    return parse_instant(moment)

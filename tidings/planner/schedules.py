@@ -7,7 +7,7 @@ from uuid import UUID
 from tidings.db.transaction import Transaction
 from tidings.model import documents
 from tidings.model.arrival import Arrival
-from tidings.model.errors import FieldError, Invalid
+from tidings.model.errors import Invalid, inside
 from tidings.model.files import file_ids
 from tidings.model.schedule import Schedule, ScheduleIn, Timing, wall_time
 from tidings.planner import own_clocks, slots
@@ -37,13 +37,7 @@ def _check(runtime: Runtime, given: ScheduleIn, now: datetime) -> Arrival:
             event = event | {"send_at_local": wall_time(now)}
         return slots.prepare(runtime, event, None, now)
     except Invalid as error:
-        raise _in_event(error) from None
-
-
-def _in_event(error: Invalid) -> Invalid:
-    return type(error)(
-        FieldError(f"event.{each.field}".rstrip("."), each.message) for each in error.errors
-    )
+        raise inside("event", error) from None
 
 
 def files_of(runtime: Runtime, given: ScheduleIn) -> set[UUID]:
@@ -61,7 +55,7 @@ async def _keep_files(
     try:
         with_files(attachments, await files.find(tx, ids, lock=True), faults)
     except Invalid as error:
-        raise _in_event(error) from None
+        raise inside("event", error) from None
     await files.use(tx, {holder: attachments})
     await files.release(tx, [holder], kept=ids)
 

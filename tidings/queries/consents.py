@@ -14,10 +14,10 @@ from tidings.model.keys import NO_TENANT, Member
 from tidings.model.paging import Page, Paging, View, serial
 from tidings.model.recipient import addresses_of
 from tidings.model.tenant import TenantFilter
-from tidings.recipients import suppression_advice, suppression_list
+from tidings.recipients import suppression_list
 from tidings.recipients.suppression_list import Address
 from tidings.runtime.live import Runtime
-from tidings.store import consents, members
+from tidings.store import consents, members, recipients
 
 # A recipient's own entries, and the suppressions of their addresses.
 THEIRS = "(recipient = :id OR (address_hash = ANY(:theirs) AND reason IS NOT NULL))"
@@ -67,7 +67,7 @@ async def search(runtime: Runtime, query: ConsentQuery) -> Page[ConsentView]:
                 OR (recipient = ANY(:owners) AND reason IS NULL))""")
             typed = suppression_list.spellings(query.address, runtime.config.rules.defaults.region)
             given["hashes"] = [keyring.address_hash(each) for each in typed]
-            given["owners"] = list(await suppression_advice.owners(tx, typed[0]))
+            given["owners"] = await recipients.owners(tx, typed[0])
         statement = text(f"""
             SELECT * FROM consents WHERE {" AND ".join(where)} ORDER BY number DESC LIMIT :limit""")
         rows = await tx.rows(statement, limit=query.limit + 1, **given)

@@ -19,7 +19,7 @@ from tidings.model.consent import Via, category_scope
 from tidings.model.consent_record import without_proof
 from tidings.model.delivery import Channel
 from tidings.model.devices import DEVICE_ID, Handle, devices_of, names_installation, registering
-from tidings.model.errors import FieldError, Invalid, NotFound
+from tidings.model.errors import Invalid, NotFound, inside
 from tidings.model.keys import Member
 from tidings.model.preferences import merged_preferences, names_whatsapp
 from tidings.model.recipient import Device, Profile, Stored, merged_profile
@@ -234,8 +234,7 @@ def _checked_wishes(
         frequencies.check(runtime.config.rules, wishes, stored)
         return merged_preferences(stored, without_proof(wishes, Via.IMPORT)[0])
     except Invalid as error:
-        inside = (FieldError(f"preferences.{each.field}", each.message) for each in error.errors)
-        raise Invalid(inside) from None
+        raise inside("preferences", error) from None
 
 
 def _keeping_opt_outs(

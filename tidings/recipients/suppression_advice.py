@@ -5,8 +5,6 @@ from collections.abc import Collection
 
 from sqlalchemy import text
 
-from tidings.db.transaction import Transaction
-from tidings.model import addresses
 from tidings.model.consent import category_scope
 from tidings.model.delivery import Channel
 from tidings.model.keys import NO_TENANT, Member, Tenant
@@ -19,13 +17,6 @@ _WAS_SENT_TO = text("""
     SELECT 1 FROM deliveries
     WHERE lower(left(address, 255)) = lower(left(CAST(:address AS text) COLLATE "C", 255))
     AND channel <> 'inbox' LIMIT 1""")
-_OWNERS = text(
-    " UNION ".join(
-        f"""(SELECT id FROM recipients WHERE profile ->> '{name}' IS NOT NULL
-        AND (lower(profile ->> '{name}') COLLATE "C") = lower(:address) LIMIT 5)"""
-        for name in ("email", "phone")
-    )
-)
 
 
 async def doubt(runtime: Runtime, address: str, scope: str) -> str | None:
@@ -58,7 +49,7 @@ async def opt_outs(
     if channel is Channel.EMAIL and ("@" not in address or "://" in address):
         return []
     async with runtime.db.read() as tx:
-        ids = {*await owners(tx, address), *named}
+        ids = {*await recipients.owners(tx, address), *named}
         people = {Member(tenant, id) for tenant in (NO_TENANT, *tenants) for id in ids}
         found = await members.preferences(tx, people)
     return [
@@ -67,11 +58,6 @@ async def opt_outs(
         for (tenant, id), each in sorted(found.items())
         if (off := _turned_off(runtime, Preferences.model_validate(each or {}), channel))
     ]
-
-
-async def owners(tx: Transaction, address: str) -> set[str]:
-    """A few of the recipients whose general profile has it."""
-    return {id for (id,) in await tx.rows(_OWNERS, address=addresses.canonical(address))}
 
 
 def _turned_off(runtime: Runtime, preferences: Preferences, channel: Channel) -> list[str]:

@@ -8,6 +8,7 @@ from sqlalchemy import text
 from tidings.db.arrays import Arrays
 from tidings.db.connecting import Contention
 from tidings.db.transaction import Transaction
+from tidings.model.addresses import canonical
 from tidings.model.keys import NO_TENANT, Member
 from tidings.model.recipient import Recipient, Stored
 from tidings.store.tables import recipients as tables
@@ -21,6 +22,12 @@ _LOCKED = text(f"""
     SELECT id FROM recipients WHERE id = ANY({_IDS})
     EXCEPT SELECT id FROM (
         SELECT id FROM recipients WHERE id = ANY({_IDS}) FOR UPDATE SKIP LOCKED) AS free""")
+_OWNERS = {
+    name: text(f"""
+        SELECT id FROM recipients WHERE profile ->> '{name}' IS NOT NULL
+        AND (lower(profile ->> '{name}') COLLATE "C") = lower(:address) LIMIT :limit""")
+    for name in ("email", "phone")
+}
 _ROWS = Arrays(tables.recipients, "id profile preferences")
 _CREATE = text(f"""
     INSERT INTO recipients (created_at, updated_at, id)
@@ -48,6 +55,12 @@ async def preferences(tx: Transaction, ids: Collection[str]) -> dict[str, dict[s
     """As they are stored."""
     rows = await tx.rows(_PREFERENCES, ids=list(ids)) if ids else ()
     return {row.id: row.preferences for row in rows}
+
+
+async def owners(tx: Transaction, address: str, limit: int = 5) -> list[str]:
+    """A few of those whose profile has this email address or phone number."""
+    statement = _OWNERS["email" if "@" in address else "phone"]
+    return [id for (id,) in await tx.rows(statement, address=canonical(address), limit=limit)]
 
 
 async def lock(tx: Transaction, ids: Collection[str], *, create: bool) -> dict[str, Stored]:

@@ -1,4 +1,4 @@
-"""Finding what an incoming text is about, and who sent it."""
+"""Finding what an incoming text is about."""
 
 from datetime import datetime
 
@@ -19,9 +19,6 @@ _SENT_TO = text("""
         SELECT FROM erasures x WHERE x.seq > d.event_seq
         AND (x.recipient, x.tenant) IN ((d.recipient, ''), ('', d.tenant)))
     ORDER BY at DESC, d.event_seq DESC, d.id DESC LIMIT :limit""")
-_OWNERS = text("""
-    SELECT id FROM recipients WHERE profile ->> 'phone' IS NOT NULL
-    AND (lower(profile ->> 'phone') COLLATE "C") = :number LIMIT :limit""")
 
 
 async def sent_to(
@@ -29,7 +26,3 @@ async def sent_to(
 ) -> list[Sent]:
     which = {"number": number, "channel": channel, "statuses": sorted(MAY_HAVE_ARRIVED)}
     return [Sent(*row) for row in await tx.rows(_SENT_TO, since=since, limit=limit, **which)]
-
-
-async def phone_owners(tx: Transaction, number: str, limit: int) -> list[str]:
-    return [id for (id,) in await tx.rows(_OWNERS, number=number, limit=limit)]

@@ -39,6 +39,7 @@ from tidings.store import (
     paused_rules,
     pending,
     presence,
+    recipients,
     replies,
     results,
     runs,
@@ -119,7 +120,7 @@ class Postgres:
         return await replies.sent_to(self._tx, number, channel, since, limit)
 
     async def phone_owners(self, number: str, limit: int) -> list[str]:
-        return await replies.phone_owners(self._tx, number, limit)
+        return await recipients.owners(self._tx, number, limit)
 
     async def lines(self, keys: Collection[Key], limit: int) -> list[list[InLine]]:
         return await limits.lines(self._tx, keys, limit)

@@ -7,7 +7,7 @@ from pydantic import Field, StringConstraints
 
 from tidings.db.transaction import Transaction
 from tidings.model import documents
-from tidings.model.errors import FieldError, Invalid, NotFound, TooLarge
+from tidings.model.errors import FieldError, Invalid, NotFound, TooLarge, inside
 from tidings.model.fields import Model, suggest, validate
 from tidings.model.keys import Tenant
 from tidings.model.preferences import merged_preferences
@@ -93,8 +93,7 @@ def _default_preferences(given: Mapping[str, Any]) -> dict[str, Any]:
             raise Invalid.at("paused_until", "only a person has this; pause the tenant instead")
         return merged_preferences({}, given)
     except Invalid as error:
-        inside = (FieldError(f"preferences.{each.field}", each.message) for each in error.errors)
-        raise Invalid(inside) from None
+        raise inside("preferences", error) from None
 
 
 async def pause(runtime: Runtime, id: Tenant, *, paused: bool) -> StoredTenant:

@@ -8,7 +8,7 @@ from tidings.ingest.imports.rows import Row
 from tidings.model import documents
 from tidings.model.consent import Via
 from tidings.model.consent_record import without_proof
-from tidings.model.errors import FieldError, Invalid, TooLarge
+from tidings.model.errors import Invalid, TooLarge, inside
 from tidings.model.event import MAX_BATCH_ITEMS
 from tidings.model.fields import Id, validate
 from tidings.model.preferences import clean_preferences
@@ -90,5 +90,4 @@ def _check_preferences(patch: dict[str, object] | None) -> None:
         if patch:
             clean_preferences(documents.merge({}, without_proof(patch, Via.IMPORT)[0]))
     except Invalid as error:
-        inside = (FieldError(f"preferences.{each.field}", each.message) for each in error.errors)
-        raise Invalid(inside) from None
+        raise inside("preferences", error) from None

@@ -1,16 +1,14 @@
 """Cancelling the events of one type after a count of what that would stop."""
 
-from contextlib import suppress
 from datetime import datetime
 from functools import partial
 
 from fastapi import Response
 
 from tidings.model.cancels import Wanted
-from tidings.model.durations import parse_duration
 from tidings.model.errors import Invalid
 from tidings.model.fields import Id, Model
-from tidings.model.times import parse_instant
+from tidings.model.moments import parse_typed
 from tidings.planner.cancel import cancel_events
 from tidings.queries import bulk_cancels
 from tidings.web.console.requests import Admin, Reader, Visit, console_router
@@ -56,8 +54,7 @@ def _wanted(visit: Visit) -> Wanted:
 def _time(visit: Visit, name: str, now: datetime) -> datetime | None:
     if not (written := visit.fields.get(name, "").strip()):
         return None
-    with suppress(ValueError):
-        return now - parse_duration(written.removesuffix(" ago"))
-    with suppress(ValueError):
-        return parse_instant(written)
-    raise Invalid.at(name, "write a time such as 2027-01-05T09:00:00Z, or 1h for an hour ago")
+    try:
+        return parse_typed(written, now)
+    except ValueError as error:
+        raise Invalid.at(name, str(error)) from None

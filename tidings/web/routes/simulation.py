@@ -10,7 +10,7 @@ from pydantic import Field
 from tidings.model import addresses
 from tidings.model.broadcast import Topic
 from tidings.model.delivery import Channel, Priority, Reason, Status
-from tidings.model.errors import FieldError, Invalid
+from tidings.model.errors import Invalid, inside
 from tidings.model.event import EventIn, read_event
 from tidings.model.fields import Instant, Model, Name, validate
 from tidings.model.keyring import Keyring
@@ -113,8 +113,7 @@ async def simulate(
             only_to=runtime.settings.only_to,
         )
     except Invalid as error:
-        inside = (FieldError(f"event.{e.field}".rstrip("."), e.message) for e in error.errors)
-        raise type(error)(inside) from None
+        raise inside("event", error) from None
     return Forecast(**forecast)
 
 
