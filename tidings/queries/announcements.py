@@ -41,10 +41,7 @@ class AnnouncementQuery(Paging):
 
 def _select(which: str) -> TextClause:
     return text(f"""
-        SELECT {announcements.COLUMNS}, e.*, (
-            SELECT json_object_agg(status, count) FROM (
-                SELECT status, sum(count) AS count FROM {tallies.of("a.seq")}
-                GROUP BY 1 HAVING sum(count) > 0) AS counts) AS counts
+        SELECT {announcements.COLUMNS}, e.*, {tallies.by_status("a.seq")} AS counts
         FROM announcements a, LATERAL (
             SELECT id, data, accepted_at AS created_at, CASE
                 WHEN {bulk_cancels.CANCELLED} THEN 'cancelled'

@@ -6,6 +6,7 @@ from uuid import UUID
 from sqlalchemy import text
 
 from tidings.queries.deliveries import TABLES, DeliveryFilter, conditions
+from tidings.queries.event_names import in_one_tenant
 from tidings.queries.holds import Holds
 from tidings.runtime.live import Runtime
 
@@ -18,7 +19,7 @@ async def recipients_of(
     """In pages, with one entry for each delivery. None stands for one that has no recipient."""
     holds = await Holds.load(runtime)
     async with runtime.db.read() as tx:
-        wanted = await wanted.in_one_tenant(tx)
+        wanted = await in_one_tenant(tx, wanted)
     where, params = conditions(wanted, runtime.config.rules.defaults.region)
     page = text(f"""
         SELECT d.id, d.recipient FROM {TABLES} WHERE {where} AND d.id > :after

@@ -27,10 +27,8 @@ def _listing(tenant: Tenant | None) -> TextClause:
     SELECT e.id, {source_of("e")}, nullif(e.tenant, ''), e.type,
         coalesce(e.fanout -> 'topic' ->> 0 || ' and more', e.fanout ->> 'topic'),
         {FIRST_DUE} AS first_due,
-        e.fanout ->> 'send_at_local', {STATUS}, {SHORTFALL}, b.total, b.reached, (
-        SELECT json_object_agg(status, count) FROM (
-            SELECT status, sum(count) AS count FROM {tallies.of("e.seq")}
-            GROUP BY 1 HAVING sum(count) > 0) AS counts)
+        e.fanout ->> 'send_at_local', {STATUS}, {SHORTFALL}, b.total, b.reached,
+        {tallies.by_status("e.seq")}
     FROM events e LEFT JOIN broadcasts b ON b.event_seq = e.seq
     WHERE e.seq = ANY(ARRAY(
         (SELECT event_seq FROM broadcasts WHERE {"true" if tenant is None else started}

@@ -2,18 +2,16 @@
 
 from collections.abc import AsyncIterator
 from datetime import datetime
-from typing import Any, Self
+from typing import Any
 from uuid import UUID
 
 from pydantic import Field
 from sqlalchemy import text
 
-from tidings.db.transaction import Transaction
 from tidings.model.fields import Id, Model
 from tidings.model.paging import Page, Paging, View
 from tidings.model.tenant import TenantFilter
-from tidings.queries import event_names
-from tidings.queries.event_names import HAS_SOURCE, source_of
+from tidings.queries.event_names import HAS_SOURCE, in_one_tenant, source_of
 from tidings.runtime.live import Runtime
 from tidings.scheduler.failures import DEAD
 
@@ -42,13 +40,6 @@ class DeadWorkFilter(Model):
     source: str | None = Field(default=None, description="A CloudEvent's source.")
     tenant: TenantFilter | None = Field(default=None, description="Empty for work that has none.")
 
-    async def in_one_tenant(self, tx: Transaction) -> Self:
-        """An `event_id` is of one tenant's event, whether or not the tenant is named."""
-        if self.event_id is None:
-            return self
-        name = event_names.EventName(self.event_id, self.source, self.tenant)
-        return self.model_copy(update={"tenant": await event_names.tenant_of(tx, name)})
-
 
 class DeadWorkQuery(DeadWorkFilter, Paging):
     pass
@@ -74,7 +65,7 @@ _TENANT = f"coalesce(nullif(t.tenant, ''), (SELECT min(e.tenant) FROM {_ITS_EVEN
 async def search(runtime: Runtime, query: DeadWorkQuery) -> Page[DeadWork]:
     [after] = query.after(UUID) or [UUID(int=0)]
     async with runtime.db.read() as tx:
-        where, params = _conditions(await query.in_one_tenant(tx))
+        where, params = _conditions(await in_one_tenant(tx, query))
         statement = text(f"""
             SELECT {_COLUMNS} FROM {TOLD} {where} AND t.id > :after ORDER BY t.id LIMIT :n""")
         rows = await tx.rows(statement, after=after, n=query.limit + 1, **params)
@@ -84,7 +75,7 @@ async def search(runtime: Runtime, query: DeadWorkQuery) -> Page[DeadWork]:
 async def ids(runtime: Runtime, wanted: DeadWorkFilter) -> AsyncIterator[list[UUID]]:
     """Those that match, in pages."""
     async with runtime.db.read() as tx:
-        wanted = await wanted.in_one_tenant(tx)
+        wanted = await in_one_tenant(tx, wanted)
     query = DeadWorkQuery(
         **wanted.model_dump(include=set(DeadWorkFilter.model_fields)), limit=_PAGE
     )

@@ -1,10 +1,8 @@
 """Finding deliveries, and showing them as they stand now."""
 
-import re
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from datetime import datetime
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 from uuid import UUID
 
 from pydantic import BeforeValidator, Field, WithJsonSchema
@@ -12,7 +10,6 @@ from sqlalchemy import text
 
 from tidings.channels import replay
 from tidings.db.transaction import AnyRow, Transaction
-from tidings.model import addresses
 from tidings.model.delivery import TROUBLE, Channel, Delivery, Priority, Reason, Status, no_delivery
 from tidings.model.fields import Id, Model, suggest
 from tidings.model.ids import first_id_at
@@ -20,8 +17,9 @@ from tidings.model.links import without_tokens
 from tidings.model.paging import Page, Paging, QueryInstant, View
 from tidings.model.tenant import TenantFilter
 from tidings.queries import event_names
-from tidings.queries.event_names import HAS_SOURCE, EventName, in_tenant, source_of
+from tidings.queries.event_names import HAS_SOURCE, EventName, in_one_tenant, in_tenant, source_of
 from tidings.queries.holds import REASON, STATUS, Holds
+from tidings.queries.typed import stored_address
 from tidings.rules.pauses import RULE_PAUSED
 from tidings.rules.sending import BROADCAST_PAUSED
 from tidings.runtime.live import Runtime
@@ -133,13 +131,6 @@ class DeliveryFilter(Model):
     since: QueryInstant | None = Field(default=None, description="First due at or after this.")
     until: QueryInstant | None = Field(default=None, description="First due before this.")
 
-    async def in_one_tenant(self, tx: Transaction) -> Self:
-        """An `event_id` is of one tenant's event, whether or not the tenant is named."""
-        if self.event_id is None:
-            return self
-        tenant = await event_names.tenant_of(tx, EventName(self.event_id, self.source, self.tenant))
-        return self.model_copy(update={"tenant": tenant})
-
 
 class DeliveryQuery(DeliveryFilter, Paging):
     pass
@@ -200,7 +191,7 @@ async def search(runtime: Runtime, query: DeliveryQuery) -> Page[DeliveryView]:
     """Latest first."""
     holds = await Holds.load(runtime)
     async with runtime.db.read() as tx:
-        query = await query.in_one_tenant(tx)
+        query = await in_one_tenant(tx, query)
         where, params = conditions(query, runtime.config.rules.defaults.region)
         if after := query.after(UUID):
             where, params = f"{where} AND d.id < :after", params | {"after": after[0]}
@@ -219,7 +210,7 @@ async def search(runtime: Runtime, query: DeliveryQuery) -> Page[DeliveryView]:
 async def count(runtime: Runtime, wanted: DeliveryFilter, most: int) -> int:
     holds = await Holds.load(runtime)
     async with runtime.db.read() as tx:
-        wanted = await wanted.in_one_tenant(tx)
+        wanted = await in_one_tenant(tx, wanted)
         where, params = conditions(wanted, runtime.config.rules.defaults.region)
         statement = text(f"SELECT count(*) FROM (SELECT FROM {TABLES} WHERE {where} LIMIT :n) AS d")
         return int(await tx.value(statement, n=most, now=tx.now, **params, **holds.params))
@@ -282,7 +273,7 @@ def conditions(wanted: DeliveryFilter, region: str) -> tuple[str, dict[str, Any]
     if wanted.source is not None:
         clauses.append(HAS_SOURCE)
     if wanted.address is not None:
-        params["address"] = as_stored(wanted.address, region)
+        params["address"] = stored_address(wanted.address, region)
         clauses.append(
             'lower(left(d.address, 255)) = lower(left(CAST(:address AS text) COLLATE "C", 255))'
         )
@@ -308,13 +299,3 @@ def _having(status: Status) -> str:
         # Status has no index, but whatever waits has a timer.
         return f"d.id IN (SELECT id FROM timers) AND {STATUS} = '{status}'"
     return f"d.{'trouble' if status in TROUBLE else 'status'} = '{status}'"
-
-
-def as_stored(address: str, region: str) -> str:
-    """An address as people type it. In a query, an unescaped `+` arrives as a space."""
-    with suppress(ValueError):
-        if "@" in address and "://" not in address:
-            return addresses.parse_email(re.sub(r"^(\S+) (\S+@[^>]+)$", r"\1+\2", address.strip()))
-        if re.fullmatch(r"[\d\s().+-]+", address):
-            return addresses.parse_phone(re.sub(r"^ (?=\d)", "+", address), region)
-    return address.strip()

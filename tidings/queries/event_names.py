@@ -1,13 +1,16 @@
 """Which event an id means. It is unique only for one tenant and one CloudEvents source."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
+from pydantic import BaseModel
 from sqlalchemy import text
 
 from tidings.db.transaction import Transaction
 from tidings.model.errors import Conflict, NotFound
 from tidings.model.keys import NO_TENANT, Tenant, fold
 from tidings.store import folded
+
+M = TypeVar("M", bound=BaseModel)
 
 _CHOICES = 10
 
@@ -49,7 +52,7 @@ _IN_TENANT = text(f"""
     ORDER BY e.source LIMIT 2""")
 
 
-async def tenant_of(tx: Transaction, name: EventName) -> Tenant:
+async def _tenant_of(tx: Transaction, name: EventName) -> Tenant:
     if name.tenant is not None:
         return Tenant(name.tenant)
     found = [Tenant(id) for (id,) in await tx.rows(_TENANTS, id=name.id, source=name.source)]
@@ -61,9 +64,18 @@ async def tenant_of(tx: Transaction, name: EventName) -> Tenant:
     return found[0] if found else NO_TENANT
 
 
+async def in_one_tenant(tx: Transaction, wanted: M) -> M:
+    """A filter's `event_id` is of one tenant's event, whether or not its `tenant` is given."""
+    given = dict(wanted)
+    if given["event_id"] is None:
+        return wanted
+    name = EventName(given["event_id"], given["source"], given["tenant"])
+    return wanted.model_copy(update={"tenant": await _tenant_of(tx, name)})
+
+
 async def candidates(tx: Transaction, name: EventName) -> list[tuple[int, str | None]]:
     """The `seq` and source of the first two that fit, in the one tenant that is meant."""
-    tenant = await tenant_of(tx, name)
+    tenant = await _tenant_of(tx, name)
     rows = await tx.rows(_IN_TENANT, id=name.id, source=name.source, tenant=tenant)
     return [(seq, source) for seq, source in rows]
 

@@ -31,6 +31,7 @@ from tidings.queries.event_status import (
     having,
 )
 from tidings.queries.holds import Holds
+from tidings.queries.typed import stored_address
 from tidings.rules import pacing
 from tidings.rules.ruleset import RuleSet
 from tidings.runtime.live import Runtime
@@ -199,9 +200,7 @@ async def search(runtime: Runtime, query: EventQuery) -> Page[EventView]:
     """Latest due first."""
     params = {name: value for name in _FILTERS if (value := getattr(query, name)) is not None}
     if query.address is not None:
-        params["address"] = deliveries.as_stored(
-            query.address, runtime.config.rules.defaults.region
-        )
+        params["address"] = stored_address(query.address, runtime.config.rules.defaults.region)
     clauses = [in_tenant("e", query.tenant), *(_FILTERS[name] for name in params)]
     if query.status:
         clauses.append(having(query.status))

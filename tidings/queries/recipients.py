@@ -1,6 +1,5 @@
 """Finding recipients."""
 
-import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +11,7 @@ from tidings.model.errors import NotFound
 from tidings.model.keys import Member
 from tidings.model.paging import Page, Paging
 from tidings.model.tenant import TenantId
-from tidings.queries.typed import starting
+from tidings.queries.typed import phone_start, starting
 from tidings.recipients.views import RecipientView, masked, missing, shown
 
 
@@ -74,7 +73,7 @@ async def layers(db: Database, id: str, paging: Paging) -> Page[Layer]:
 async def search(db: Database, query: RecipientQuery) -> Page[RecipientView]:
     """In order of id."""
     [after], start = query.after(str) or [""], query.q.strip()
-    phone = "+" + re.sub(r"\D", "", start) if re.fullmatch(r"[+(]*\d[\d\s().-]*", start) else start
+    phone = phone_start(start) or start
     # In a query, an unescaped `+` arrives as a space.
     starts = {"id": start, "name": start, "email": start.replace(" ", "+"), "phone": phone}
     patterns = {name: starting(each) for name, each in starts.items()}

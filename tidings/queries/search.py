@@ -1,6 +1,5 @@
 """Finding things by the start of their name. A large table is read only through an index."""
 
-import re
 from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum
@@ -11,6 +10,7 @@ from sqlalchemy import text
 
 from tidings.model import addresses
 from tidings.queries import tenant_list
+from tidings.queries.typed import phone_start
 from tidings.runtime.live import Runtime
 from tidings.store import folded
 from tidings.store.tables.events import ADDRESSES, HAS_ADDRESSES
@@ -112,7 +112,7 @@ async def by_start(runtime: Runtime, typed: str, limit: int) -> list[Found]:
 
 def _address(typed: str, region: str) -> str:
     """A whole address as it is stored, or the start of one."""
-    phone = re.fullmatch(r"[+(]*\d[\d\s().-]*", typed)
+    phone = phone_start(typed)
     with suppress(ValueError):
         return addresses.parse_phone(typed, region) if phone else addresses.parse_email(typed)
-    return "+" + re.sub(r"\D", "", typed) if phone else typed
+    return phone or typed

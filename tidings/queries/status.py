@@ -142,7 +142,7 @@ async def overview(runtime: Runtime) -> SystemStatus:
         upgrade_finished=await runtime.gate.refresh(),
         count_limit=MOST_COUNTED,
         lanes=lanes,
-        providers=await providers(runtime),
+        providers=await _providers(runtime, standing),
         channels=[
             _channel(runtime, standing.states, each) for each in runtime.config.rules.known_channels
         ],
@@ -159,8 +159,11 @@ async def dead_letters(runtime: Runtime, tenant: Tenant | None = None) -> list[D
 
 
 async def providers(runtime: Runtime) -> list[ProviderStatus]:
-    standing, spend = await Standing.load(runtime), await runtime.db.ask(_SPEND)
-    bounces = await mailboxes.by_provider(runtime)
+    return await _providers(runtime, await Standing.load(runtime))
+
+
+async def _providers(runtime: Runtime, standing: Standing) -> list[ProviderStatus]:
+    spend, bounces = await runtime.db.ask(_SPEND), await mailboxes.by_provider(runtime)
     return [
         ProviderStatus(
             name=name,

@@ -11,9 +11,8 @@ from tidings.db.transaction import Transaction
 from tidings.model.delivery import Reason
 from tidings.model.keys import Tenant, fold
 from tidings.model.paging import Page
-from tidings.queries import tenant_figures
+from tidings.queries.backlogs import Backlog, by_tenant
 from tidings.queries.holds import Standing
-from tidings.queries.tenant_figures import Waiting
 from tidings.queries.tenants import TenantQuery, health
 from tidings.queries.typed import starting
 from tidings.runtime.live import Runtime
@@ -33,7 +32,7 @@ class Summary:
     id: Tenant
     name: str | None
     paused: bool
-    backlog: Sequence[Waiting]
+    backlog: Sequence[Backlog]
     credentials: int
     # The state of each credential that cannot be used, by provider.
     trouble: dict[str, str]
@@ -103,7 +102,7 @@ async def search(runtime: Runtime, query: ListQuery) -> Page[Summary]:
     async with runtime.db.read() as tx:
         rows = await tx.rows(_IDS[query.only], **given, **_trouble(runtime, standing))
         accounts = await tenants.accounts(tx, ids := [id for (id,) in rows])
-        backlogs = await tenant_figures.backlogs(tx, ids, runtime.settings.lease)
+        backlogs = await by_tenant(tx, ids, runtime.settings.lease)
 
     def summary(id: Tenant) -> Summary:
         account = accounts[id]

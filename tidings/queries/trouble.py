@@ -9,6 +9,7 @@ from sqlalchemy import text
 from tidings.model.delivery import TROUBLE, Status
 from tidings.model.errors import Invalid
 from tidings.queries.deliveries import TABLES, DeliveryFilter, conditions
+from tidings.queries.event_names import in_one_tenant
 from tidings.queries.holds import Holds
 from tidings.runtime.live import Runtime
 
@@ -31,7 +32,7 @@ async def _ids(
     runtime: Runtime, wanted: DeliveryFilter, as_of: datetime | None
 ) -> AsyncIterator[list[UUID]]:
     async with runtime.db.read() as tx:
-        wanted = await wanted.in_one_tenant(tx)
+        wanted = await in_one_tenant(tx, wanted)
     where, params = conditions(wanted, runtime.config.rules.defaults.region)
     # What comes to grief after the request, such as a replay that dies again, is left alone.
     page = text(f"""

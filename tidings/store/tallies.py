@@ -27,6 +27,13 @@ def of(seq: str) -> str:
         SELECT status, count, at FROM tally_changes WHERE event_seq = {seq}) AS tally"""
 
 
+def by_status(seq: str) -> str:
+    """A subquery of those tallies as one JSON object, or null if there are none."""
+    return f"""(SELECT json_object_agg(status, count) FROM (
+        SELECT status, sum(count) AS count FROM {of(seq)}
+        GROUP BY 1 HAVING sum(count) > 0) AS counts)"""
+
+
 _COUNTS = text(f"SELECT status, sum(count) FROM {of(':seq')} GROUP BY 1 HAVING sum(count) > 0")
 _FOLD = text("""
     WITH taken AS (

@@ -8,11 +8,11 @@ from tidings.model.delivery import Status
 from tidings.model.fields import Model
 from tidings.model.lanes import send_lane
 from tidings.model.tenant import TenantId
-from tidings.queries import deliveries, events, tenant_figures, tenant_list
+from tidings.queries import backlogs, deliveries, events, tenant_figures, tenant_list
+from tidings.queries.backlogs import MOST_OF_TENANT
 from tidings.queries.deliveries import DeliveryFilter, DeliveryQuery
 from tidings.queries.events import EventQuery
 from tidings.queries.holds import Holds
-from tidings.queries.tenant_figures import MOST_COUNTED
 from tidings.queries.tenant_list import ListQuery
 from tidings.queries.tenants import credentials_of
 from tidings.store import tenants
@@ -35,7 +35,7 @@ class _Pause(_Named):
 @router.get("/tenants")
 async def list_tenants(visit: Reader) -> Response:
     found = await tenant_list.search(visit.runtime, visit.read(ListQuery, limit=50))
-    return visit.show("tenants", found=found, count_limit=MOST_COUNTED)
+    return visit.show("tenants", found=found, count_limit=MOST_OF_TENANT)
 
 
 @router.get("/tenant")
@@ -46,7 +46,7 @@ async def tenant(visit: Reader) -> Response:
             raise accounts.missing(id)
         account = (await tenants.accounts(tx, [id]))[id]
         terms = account.terms.over(runtime.config.rules.defaults.tenant)
-        lanes = (await tenant_figures.backlogs(tx, [id], runtime.settings.lease))[id]
+        lanes = (await backlogs.by_tenant(tx, [id], runtime.settings.lease))[id]
         outcomes = await tenant_figures.outcomes(tx, id, timedelta(days=1))
         spend = await tenant_figures.spend(tx, id, terms.budgets)
     holds = await Holds.load(runtime)
@@ -60,8 +60,8 @@ async def tenant(visit: Reader) -> Response:
         holds={each.lane: holds.of(each.lane, id) for each in lanes if send_lane(each.lane)},
         outcomes=outcomes,
         spend=spend,
-        count_limit=MOST_COUNTED,
-        dead=await deliveries.count(runtime, dead, MOST_COUNTED),
+        count_limit=MOST_OF_TENANT,
+        dead=await deliveries.count(runtime, dead, MOST_OF_TENANT),
         credentials=await credentials_of(runtime, id),
         lacking=[
             name
