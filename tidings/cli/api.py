@@ -3,7 +3,8 @@
 import json
 import re
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from itertools import islice
 from typing import Any, Self
 from urllib.parse import quote
 
@@ -90,11 +91,23 @@ class Api:
         detail = f"{self.url} answered {answer.status_code}, and not as Tidings does."
         raise ApiError(answer.status_code, f"{detail} Check TIDINGS_URL.", [])
 
+    def pages(self, path: str, /, **query: Any) -> Iterator[Any]:
+        yield (page := self.call("GET", path, **query))
+        while page["next"]:
+            yield (page := self.call("GET", path, cursor=page["next"], **query))
+
     def items(self, path: str, /, **query: Any) -> Iterator[Any]:
-        """Every item of a list, page by page."""
-        cursor = None
-        while True:
-            page = self.call("GET", path, cursor=cursor, **query)
-            yield from page["items"]
-            if not (cursor := page["next"]):
-                return
+        return (item for page in self.pages(path, **query) for item in page["items"])
+
+    def first(self, count: int, path: str, /, **query: Any) -> list[Any]:
+        return list(islice(self.items(path, limit=min(count, 1000), **query), count))
+
+
+@contextmanager
+def unless_missing() -> Iterator[None]:
+    """Around a call to a route that an older server lacks."""
+    try:
+        yield
+    except ApiError as error:
+        if error.status != 404:
+            raise

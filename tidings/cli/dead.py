@@ -1,14 +1,11 @@
 """`tidings dead`: the dead-letter queue."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from itertools import islice
 from typing import Annotated, Any
 from uuid import UUID
 
 import typer
 
-from tidings.cli.api import Api, ApiError, segment
+from tidings.cli.api import Api, ApiError, segment, unless_missing
 from tidings.cli.arguments import TenantFilter, instant
 from tidings.cli.output import Json, count, moment, one_line, print_json, print_with_tenants, say
 from tidings.model.delivery import TROUBLE, not_in_trouble
@@ -44,8 +41,7 @@ def list_dead(
     """List dead deliveries, latest first, and other work that Tidings gave up on."""
     filters = _filters(rule, channel, reason, recipient, event_id, source, tenant, since, until)
     with Api() as api:
-        every = api.items("/v1/deliveries", status=status, limit=min(limit + 1, 1000), **filters)
-        found = list(islice(every, limit + 1))
+        found = api.first(limit + 1, "/v1/deliveries", status=status, **filters)
         work = _dead_work(api, filters, limit + 1) if _reaches_work(status, filters) else []
     more = max(len(found), len(work)) > limit
     if as_json:
@@ -71,25 +67,15 @@ def _reaches_work(status: str, filters: dict[str, Any]) -> bool:
 
 
 def _dead_work(api: Api, filters: dict[str, Any], most: int) -> list[Any]:
-    with _unless_missing():
-        return list(islice(api.items("/v1/dead-work", limit=min(most, 1000), **filters), most))
+    with unless_missing():
+        return api.first(most, "/v1/dead-work", **filters)
     return []
 
 
 def _replay_work(api: Api, filters: dict[str, Any]) -> int:
-    with _unless_missing():
+    with unless_missing():
         return int(api.call("POST", "/v1/dead-work/retry", filters)["retried"])
     return 0
-
-
-@contextmanager
-def _unless_missing() -> Iterator[None]:
-    """A server of the previous release has no dead work, and no routes for it."""
-    try:
-        yield
-    except ApiError as error:
-        if error.status != 404:
-            raise
 
 
 def _work_row(work: dict[str, Any]) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ import typer
 
 from tidings.cli.api import Api, ApiError, encoded, segment
 from tidings.cli.arguments import instant, parse_json, read_json, tenant_option
-from tidings.cli.output import Json, moment, one_line, print_json, say
+from tidings.cli.output import Json, moment, one_line, print_json, progress_bar, say
 from tidings.model.errors import FieldError, Invalid
 
 _ENDED = ("done", "cancelled", "unmatched")
@@ -149,14 +149,10 @@ def _emit_batch(api: Api, events: list[Any]) -> list[Any]:
 
 def _follow(api: Api, id: str, tenant: str | int | None, quiet: bool) -> Any:
     """The event, once it has ended."""
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+    from rich.progress import BarColumn, TextColumn, TimeElapsedColumn
 
-    console = Console(stderr=True)
     columns = (BarColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False))
-    with Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal
-    ) as bar:
+    with progress_bar(*columns) as bar:
         task, pause, path = bar.add_task("", total=None), 0.05, f"/v1/events/{segment(id)}"
         while (event := api.call("GET", path, tenant=tenant))["status"] not in _ENDED:
             counts = event["counts"]

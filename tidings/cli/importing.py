@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from tidings.cli.api import Api, ApiError
+from tidings.cli.api import Api, unless_missing
 from tidings.cli.arguments import tenant_option
 from tidings.cli.environment import credentials
-from tidings.cli.output import Json, count, one_line, print_json, say
+from tidings.cli.output import Json, count, one_line, print_json, progress_bar, say
 from tidings.model.errors import Invalid, TidingsError
 
 if TYPE_CHECKING:
@@ -126,12 +126,9 @@ def _opened(file: Path) -> io.BufferedReader:
 
 def _categories(api: Api) -> list[str] | None:
     """None from a server of the previous release, which cannot list them."""
-    try:
+    with unless_missing():
         return [each["name"] for each in api.items("/v1/categories")]
-    except ApiError as error:
-        if error.status != 404:
-            raise
-        return None
+    return None
 
 
 def _honouring(given: str, categories: list[str]) -> str:
@@ -156,13 +153,9 @@ def _region(api: Api) -> str:
 
 @contextmanager
 def _progress(binary: io.BufferedReader) -> Iterator[Callable[["Tally"], None]]:
-    from rich.console import Console
-    from rich.progress import Progress
-
-    console = Console(stderr=True)
     # A pipe has no size, and its bar only pulses.
     size = os.fstat(binary.fileno()).st_size if binary.seekable() else None
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+    with progress_bar() as bar:
         task = bar.add_task("Importing", total=size)
         yield lambda tally: bar.update(
             task, completed=size and binary.tell(), description=count(tally.rows, "row")

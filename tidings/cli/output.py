@@ -3,9 +3,12 @@
 import json
 import re
 from collections.abc import Iterable, Sequence
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
@@ -46,6 +49,15 @@ def print_with_tenants(
         heads = [heads[0], "tenant", *heads[1:]]
         rows = ([row[0], tenant, *row[1:]] for row, tenant in zip(rows, tenants, strict=True))
     print_table(heads, rows)
+
+
+def progress_bar(*columns: Any) -> "Progress":
+    """On standard error, and only if that is a terminal."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    return Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
 
 
 def count(number: int, one: str, many: str | None = None) -> str:

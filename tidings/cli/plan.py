@@ -7,11 +7,10 @@ from typing import Annotated
 
 import typer
 
-from tidings.cli.api import Api
 from tidings.cli.arguments import chosen, instant
 from tidings.cli.collector import tune_collector
 from tidings.cli.offline import Folder, refusals
-from tidings.cli.output import Json, count, print_json, say
+from tidings.cli.output import Json, count, print_json, progress_bar, say
 from tidings.config.folder import read_folder
 from tidings.model.errors import Invalid
 from tidings.model.times import parse_instant
@@ -33,7 +32,7 @@ def plan(
 ) -> None:
     """Play stored events under the live config and a folder, and show the difference."""
     from tidings.cli import plan_report
-    from tidings.cli.traffic import StoredTraffic, connect
+    from tidings.cli.traffic import PatientApi, StoredTraffic, connect
     from tidings.config.loader import load
     from tidings.config.secrets import masks_as_variables, redact
     from tidings.simulation.plan.compare import compare
@@ -47,7 +46,7 @@ def plan(
         load(files := read_folder(folder))
     # The live config comes without its secrets, so this one is compared without them too.
     proposed = masks_as_variables(redact(files))
-    with Api() as api, _progress() as progress:
+    with PatientApi() as api, _progress() as progress:
         stored = api.call("GET", "/v1/config")
         live = load(masks_as_variables(stored["files"]), stored["version"])
         tune_collector()
@@ -65,11 +64,7 @@ def plan(
 
 @contextmanager
 def _progress() -> Iterator[Callable[[int, int], None]]:
-    from rich.console import Console
-    from rich.progress import Progress
-
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+    with progress_bar() as bar:
         task = bar.add_task("Reading", total=None)
         yield lambda done, total: bar.update(
             task, completed=done, total=total, description=f"Playing {count(total, 'event')}"

@@ -39,10 +39,8 @@ def stats(
     query |= {"category": category, "channel": channel, "provider": provider, "tenant": tenant}
     query |= {"since": _day("--since", since), "until": _day("--until", until)}
     with Api() as api:
-        answer = api.call("GET", "/v1/stats", **query)
-        while answer["next"]:
-            page = api.call("GET", "/v1/stats", cursor=answer["next"], **query)
-            answer |= {"items": answer["items"] + page["items"], "next": page["next"]}
+        pages = list(api.pages("/v1/stats", **query))
+    answer = pages[0] | {"items": [each for page in pages for each in page["items"]], "next": None}
     if as_json:
         print_json(answer)
         return

@@ -6,7 +6,7 @@ import typer
 
 from tidings.cli.api import Api
 from tidings.cli.arguments import TenantFilter, instant
-from tidings.cli.output import Json, print_json, say
+from tidings.cli.output import Json, count, print_json, say
 
 suppressions = typer.Typer(help="Lift suppressions.", no_args_is_help=True)
 
@@ -29,5 +29,5 @@ def lift(
     if as_json:
         print_json(answer)
     else:
-        addresses = "address" if answer["lifted"] == 1 else "addresses"
-        say(f"{'Would lift' if dry_run else 'Lifted'} {answer['lifted']:,} {addresses}.")
+        addresses = count(answer["lifted"], "address", "addresses")
+        say(f"{'Would lift' if dry_run else 'Lifted'} {addresses}.")

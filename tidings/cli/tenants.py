@@ -1,7 +1,6 @@
 """`tidings tenants`: an operator's view of the customers, and a hold on one."""
 
 import json
-from itertools import islice
 from typing import Annotated, Any
 
 import typer
@@ -27,8 +26,7 @@ def list_tenants(
 ) -> None:
     """List the tenants that are stored, in order of id."""
     with Api() as api:
-        every = api.items("/v1/tenants", q=start, limit=min(limit + 1, 1000))
-        found = list(islice(every, limit + 1))
+        found = api.first(limit + 1, "/v1/tenants", q=start)
     found, more = found[:limit], len(found) > limit
     if as_json:
         print_json({"items": found, "more": more})

@@ -14,57 +14,53 @@ from tidings.model.traffic import TrafficAnswer, TrafficEvents, TrafficFacts, Tr
 
 # Small enough that no page holds up the server's other requests.
 _PAGE = 250
-# A key may have a rate, and a plan makes many requests.
 _TRIES, _PAUSE = 120, 0.5
+
+
+class PatientApi(Api):
+    """A key may have a rate, and a plan makes many requests."""
+
+    def call(self, method: str, path: str, body: object = None, /, **query: Any) -> Any:
+        for _ in range(_TRIES - 1):
+            try:
+                return super().call(method, path, body, **query)
+            except ApiError as error:
+                if error.status != 429:
+                    raise
+            time.sleep(_PAUSE)
+        return super().call(method, path, body, **query)
 
 
 def connect() -> "StoredTraffic":
     """For a plan's second process, until that ends."""
     tune_collector()
-    return StoredTraffic(Api())
+    return StoredTraffic(PatientApi())
 
 
 class StoredTraffic:
-    def __init__(self, api: Api) -> None:
+    def __init__(self, api: PatientApi) -> None:
         self._api = api
 
     def events(self, since: datetime) -> Iterator[TrafficEvents]:
-        pages = self._pages("/v1/traffic/events", since=format_instant(since), limit=_PAGE)
+        pages = self._api.pages("/v1/traffic/events", since=format_instant(since), limit=_PAGE)
         return map(TrafficEvents.model_validate, pages)
 
     def outcomes(self, first: int, last: int) -> Iterator[TrafficOutcome]:
-        items = self._items("/v1/traffic/outcomes", first=first, last=last, limit=2 * _PAGE)
+        items = self._api.items("/v1/traffic/outcomes", first=first, last=last, limit=2 * _PAGE)
         return map(TrafficOutcome.model_validate, items)
 
     def answers(self, first: int, last: int) -> Iterator[TrafficAnswer]:
-        items = self._items("/v1/traffic/answers", first=first, last=last, limit=_PAGE)
+        items = self._api.items("/v1/traffic/answers", first=first, last=last, limit=_PAGE)
         return map(TrafficAnswer.model_validate, items)
 
     def members(self, topic: Topic) -> Iterator[str]:
         path = f"/v1/topics/{segment(topic.name)}/members"
-        return self._items(path, tenant=topic.tenant or None, limit=1000)
+        return self._api.items(path, tenant=topic.tenant or None, limit=1000)
 
     def look_up(
         self, people: Collection[Member], tenants: Collection[Tenant], addresses: Collection[str]
     ) -> TrafficFacts:
         body = {"people": [each._asdict() for each in people]}
         rest = {"tenants": list(tenants), "addresses": list(addresses)}
-        return TrafficFacts.model_validate(self._call("POST", "/v1/traffic/look-up", body | rest))
-
-    def _items(self, path: str, **query: Any) -> Iterator[Any]:
-        return (item for page in self._pages(path, **query) for item in page["items"])
-
-    def _pages(self, path: str, **query: Any) -> Iterator[Any]:
-        yield (page := self._call("GET", path, **query))
-        while page["next"]:
-            yield (page := self._call("GET", path, cursor=page["next"], **query))
-
-    def _call(self, method: str, path: str, body: object = None, **query: Any) -> Any:
-        for _ in range(_TRIES - 1):
-            try:
-                return self._api.call(method, path, body, **query)
-            except ApiError as error:
-                if error.status != 429:
-                    raise
-            time.sleep(_PAUSE)
-        return self._api.call(method, path, body, **query)
+        found = self._api.call("POST", "/v1/traffic/look-up", body | rest)
+        return TrafficFacts.model_validate(found)
