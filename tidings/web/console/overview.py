@@ -40,11 +40,7 @@ class _Chosen(Model):
     range: Literal["15m", "1h", "24h", "7d"] = "1h"
 
 
-class _Pause(Model):
-    paused: bool
-
-
-class _ChannelPause(_Pause):
+class _Channel(Model):
     name: Channel
 
 
@@ -87,19 +83,15 @@ async def overview(visit: Reader) -> Response:
 
 @router.post("/providers/pause")
 async def pause_provider(visit: Admin) -> Response:
-    name, paused = visit.needs("name"), visit.read(_Pause).paused
+    name, paused = visit.needs("name"), visit.paused
     async with visit.recorded("pause_provider" if paused else "resume_provider", name):
         await pausing.pause_provider(visit.runtime, name, paused=paused)
-    return visit.done(_said(f"the provider {name}", paused))
+    return visit.done_pausing(f"the provider {name}")
 
 
 @router.post("/channels/pause")
 async def pause_channel(visit: Admin) -> Response:
-    given = visit.read(_ChannelPause)
-    async with visit.recorded("pause_channel" if given.paused else "resume_channel", given.name):
-        await pausing.pause_channel(visit.runtime, given.name, paused=given.paused)
-    return visit.done(_said(f"the {given.name} channel", given.paused))
-
-
-def _said(what: str, paused: bool) -> str:
-    return f"Paused {what}. What waits for it can still expire." if paused else f"Resumed {what}."
+    name, paused = visit.read(_Channel).name, visit.paused
+    async with visit.recorded("pause_channel" if paused else "resume_channel", name):
+        await pausing.pause_channel(visit.runtime, name, paused=paused)
+    return visit.done_pausing(f"the {name} channel")

@@ -46,6 +46,10 @@ class Within(Model):
     tenant: TenantId | None = None
 
 
+class _Pause(Model):
+    paused: bool
+
+
 @dataclass(frozen=True, slots=True)
 class Visit:
     request: Request
@@ -67,6 +71,11 @@ class Visit:
     @property
     def event(self) -> EventName:
         return EventName(self.needs("id"), self.fields.get("source"), self.tenant)
+
+    @property
+    def paused(self) -> bool:
+        """Whether the form asks for a pause, or for its end."""
+        return self.read(_Pause).paused
 
     def read(self, model: type[M], **fixed: object) -> M:
         """The fields that `model` has."""
@@ -118,6 +127,11 @@ class Visit:
         sessions.set_cookie(self.request, response, NOTICE, [notice[:400], warn], 60)
         return response
 
+    def done_pausing(self, what: str) -> Response:
+        if self.paused:
+            return self.done(f"Paused {what}. What waits for it can still expire.")
+        return self.done(f"Resumed {what}.")
+
 
 def here_of(request: Request) -> str:
     """The URL of this page from the console's root on, as `redirect` takes it."""
@@ -162,33 +176,23 @@ async def _visiting(request: Request) -> Visit:
 Reader = Annotated[Visit, Depends(_visiting)]
 
 
-async def _administering(visit: Reader) -> Visit:
-    if not visit.key.allows(Scope.ADMIN):
-        raise Refusal(403, "This key cannot change that. Sign in with an admin key.")
-    return visit
+def _needing(scope: Scope, refusal: str) -> Any:
+    async def check(visit: Reader) -> Visit:
+        if not visit.key.allows(scope):
+            raise Refusal(403, refusal)
+        return visit
+
+    return Depends(check)
 
 
-Admin = Annotated[Visit, Depends(_administering)]
-
-
-async def _writing(visit: Reader) -> Visit:
-    if not visit.key.allows(Scope.CONTENT):
-        raise Refusal(403, "Editing templates needs the content or admin scope.")
-    return visit
-
-
-Writer = Annotated[Visit, Depends(_writing)]
-
-
-async def _keeping_tenants(visit: Reader) -> Visit:
-    if not visit.key.allows(Scope.TENANTS):
-        raise Refusal(
-            403, "This key cannot change tenants. Use one with the tenants or admin scope."
-        )
-    return visit
-
-
-TenantKeeper = Annotated[Visit, Depends(_keeping_tenants)]
+Admin = Annotated[
+    Visit, _needing(Scope.ADMIN, "This key cannot change that. Sign in with an admin key.")
+]
+Writer = Annotated[
+    Visit, _needing(Scope.CONTENT, "Editing templates needs the content or admin scope.")
+]
+_NO_KEEPER = "This key cannot change tenants. Use one with the tenants or admin scope."
+TenantKeeper = Annotated[Visit, _needing(Scope.TENANTS, _NO_KEEPER)]
 
 
 class _PageRoute(APIRoute):

@@ -31,10 +31,6 @@ class _Chosen(Model):
         return tx.now.date() - timedelta(days=_DAYS[self.range] - 1)
 
 
-class _Pause(Model):
-    paused: bool
-
-
 @router.get("/rules")
 async def list_rules(visit: Reader) -> Response:
     chosen, rules = visit.read(_Chosen), visit.runtime.config.rules.rules
@@ -86,9 +82,7 @@ async def _shared(tx: Transaction, chosen: _Chosen, rule: str = "") -> dict[str,
 
 @router.post("/rules/pause")
 async def pause_rule(visit: Admin) -> Response:
-    name, paused = visit.needs("name"), visit.read(_Pause).paused
+    name, paused = visit.needs("name"), visit.paused
     async with visit.recorded("pause_rule" if paused else "resume_rule", name):
         await pausing.pause_rule(visit.runtime, name, paused=paused)
-    if paused:
-        return visit.done(f"Paused the rule {name}. What waits for it can still expire.")
-    return visit.done(f"Resumed the rule {name}.")
+    return visit.done_pausing(f"the rule {name}")

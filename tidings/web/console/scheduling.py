@@ -6,17 +6,12 @@ from functools import partial
 from fastapi import Response
 
 from tidings.model.errors import NotFound
-from tidings.model.fields import Model
 from tidings.planner import cancel, reschedule, schedules
 from tidings.queries import broadcasts, cancels, deliveries, events
 from tidings.queries import schedules as views
 from tidings.web.console.requests import Admin, Reader, Visit, console_router
 
 router = console_router()
-
-
-class _Pause(Model):
-    paused: bool
 
 
 @router.get("/schedules")
@@ -33,7 +28,7 @@ async def schedule(visit: Reader) -> Response:
 
 @router.post("/schedules/pause")
 async def pause_schedule(visit: Admin) -> Response:
-    id, paused = visit.needs("id"), visit.read(_Pause).paused
+    id, paused = visit.needs("id"), visit.paused
     async with visit.recorded("change_schedule", id):
         await visit.runtime.db.run(partial(schedules.pause, id, paused))
     return visit.done(f"{'Paused' if paused else 'Resumed'} the schedule {id}.")
@@ -58,7 +53,7 @@ async def list_broadcasts(visit: Reader) -> Response:
 
 @router.post("/events/pause")
 async def pause_broadcast(visit: Admin) -> Response:
-    id, paused, seq = visit.needs("id"), visit.read(_Pause).paused, await _seq(visit)
+    id, paused, seq = visit.needs("id"), visit.paused, await _seq(visit)
     if paused and (late := await cancels.too_late(visit.runtime, seq)):
         return visit.done(late, warn=True)
     async with visit.recorded("change_event", id):

@@ -28,10 +28,6 @@ class _Named(Model):
     id: TenantId
 
 
-class _Pause(_Named):
-    paused: bool
-
-
 @router.get("/tenants")
 async def list_tenants(visit: Reader) -> Response:
     found = await tenant_list.search(visit.runtime, visit.read(ListQuery, limit=50))
@@ -75,9 +71,7 @@ async def tenant(visit: Reader) -> Response:
 
 @router.post("/tenants/pause")
 async def pause(visit: TenantKeeper) -> Response:
-    given = visit.read(_Pause)
-    async with visit.recorded("pause_tenant" if given.paused else "resume_tenant", given.id):
-        await accounts.pause(visit.runtime, given.id, paused=given.paused)
-    if given.paused:
-        return visit.done(f"Paused the tenant {given.id}. What waits for it can still expire.")
-    return visit.done(f"Resumed the tenant {given.id}.")
+    id, paused = visit.read(_Named).id, visit.paused
+    async with visit.recorded("pause_tenant" if paused else "resume_tenant", id):
+        await accounts.pause(visit.runtime, id, paused=paused)
+    return visit.done_pausing(f"the tenant {id}")
