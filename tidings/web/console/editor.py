@@ -81,6 +81,7 @@ class Editor:
     problems: list[Problem] = field(default_factory=list)
     # What somebody else has meanwhile published where the draft has changed too, by box.
     clashes: dict[str, object] = field(default_factory=dict)
+    _checked: Templates | None = None
 
     @classmethod
     async def of(cls, visit: Visit) -> "Editor":
@@ -129,7 +130,11 @@ class Editor:
         return list(dict.fromkeys((own, *_mapping(self.draft.fields.get("locales")))))
 
     async def checked(self) -> Templates:
-        return await publishing.check(self.config, self.draft, self.visit.key, self.announced)
+        """Compiled once, for both a test send and the page that follows it."""
+        if self._checked is None:
+            key = self.visit.key
+            self._checked = await publishing.check(self.config, self.draft, key, self.announced)
+        return self._checked
 
     async def compiled(self) -> Templates | None:
         """None if it cannot be published, and `problems` then says why."""
@@ -163,7 +168,7 @@ class Editor:
             else text
             for path, text in live.files.items()
         }
-        self.draft = TemplateDraft(mine.name, fields, files)
+        self.draft, self._checked = TemplateDraft(mine.name, fields, files), None
         self.version, self.revision = self.config.version, live.revision
 
     def _merged(self, base: Any, mine: Any, theirs: Any, path: Path) -> Any:
