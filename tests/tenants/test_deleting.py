@@ -9,6 +9,7 @@ from tests.tenants.support import outcome, own_stand_ins, rule, send
 from tests.tracking.shop import emptied
 from tidings.db.database import metadata
 from tidings.privacy import erasure
+from tidings.store.erasures import PAGE
 
 TENANTS = ["acme", "globex"]
 LATER = {
@@ -76,6 +77,16 @@ async def test_a_deletion_stops_work_at_once_and_a_scheduler_finishes_it(pipelin
     await pipeline.db.run(partial(erasure.begin, pipeline.runtime, "acme", ""))
     await emptied(pipeline, "events")
     assert pipeline.hooks.attempts == []
+
+
+async def test_a_deletion_of_several_pages_leaves_its_name_in_no_figure(pipeline):
+    await pipeline.call("POST", "/v1/tenants/acme/pause")
+    await pipeline.emit_all([{"type": "ping", "tenant": "acme", "to": "ann"}] * (PAGE + 1))
+    await emptied(pipeline, f"deliveries HAVING count(*) <= {PAGE}")
+    await pipeline.call("DELETE", "/v1/tenants/acme")
+    await emptied(pipeline, "events")
+    [total] = (await pipeline.call("GET", "/v1/stats", by="tenant"))["items"]
+    assert (total["tenant"], total["cancelled"]) == (None, PAGE + 1)
 
 
 async def test_removing_a_member_takes_only_that_layer_and_that_tenants_items(busy):

@@ -19,9 +19,8 @@ from tidings.store import dead_work, events, retention
 # These may never be dropped, so they get one more try at each look.
 _OWED = {
     *(Work.CAP, Work.SCHEDULE, Work.SWEEP, Work.SCRUB, Work.RETIRE, Work.ERASE, Work.CHORE),
-    Work.MAILBOX,
+    *(Work.MAILBOX, Work.BULK_CANCEL, Work.RETRACT, Work.RESUME, Work.DISCARD),
 }
-_OWED |= {Work.BULK_CANCEL, Work.RETRACT, Work.RESUME, Work.DISCARD}
 # These come after a message has gone, so their death is no reason why it was not sent.
 _AFTERWARDS = {Work.RECEIPT, Work.LOOK_UP, Work.CALLBACK}
 _BETWEEN_LOOKS = timedelta(hours=1)

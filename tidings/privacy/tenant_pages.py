@@ -65,7 +65,10 @@ async def _events(tx: Transaction, erasure: Erasure) -> bool:
     await timers.lock(tx, [event_timer(s, work) for s in seqs for work in (None, Work.FANOUT)])
     if not (await _runs(tx, seqs) or await _deliveries(tx, seqs)):
         await drop_events(tx, seqs)
-        await figures.unname(tx, erasure.tenant)
+        if not await tenant_erasures.some_events(tx, erasure):
+            # Its work has been counted under its name until now, up to the days that it was due.
+            while await figures.unname(tx, erasure.tenant, since=erasure.at.date()):
+                pass
     return True
 
 

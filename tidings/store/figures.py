@@ -59,7 +59,7 @@ _TURN, _TRY_TURN = (
 _UNNAME = text(f"""
     WITH gone AS (
         DELETE FROM figures WHERE ctid = ANY(ARRAY(
-            SELECT ctid FROM figures WHERE tenant = :tenant AND day < :before
+            SELECT ctid FROM figures WHERE tenant = :tenant AND day >= :since AND day < :before
             ORDER BY day DESC LIMIT {_ROWS_AT_ONCE}))
         RETURNING {_REST}, amount)
     INSERT INTO figures SELECT '', * FROM gone {_UPSERT}""")
@@ -93,12 +93,14 @@ async def fold(tx: Transaction) -> bool:
     return bool(await tx.value(_FOLD) == _FOLDED_AT_ONCE)
 
 
-async def unname(tx: Transaction, tenant: Tenant, before: date = date.max) -> bool:
+async def unname(
+    tx: Transaction, tenant: Tenant, *, since: date = date.min, before: date = date.max
+) -> bool:
     """Count a page of a tenant's figures, latest first, as nobody's. True if it found any."""
     await tx.execute(_TURN)
     while await fold(tx):
         pass
-    return bool(await tx.execute(_UNNAME, tenant=tenant, before=before))
+    return bool(await tx.execute(_UNNAME, tenant=tenant, since=since, before=before))
 
 
 async def drop_old(tx: Transaction) -> bool:
