@@ -76,4 +76,4 @@ async def test_the_import_and_ingest_pages(api, tmp_path):
 
 def test_every_method_of_the_client_is_listed():
     page = (DOCS / "python.md").read_text()
-    assert [name for name in vars(Api) if name[0] != "_" and f"`{name}`" not in page] == []
+    assert [name for name in dir(Api) if name[0] != "_" and f"`{name}`" not in page] == []

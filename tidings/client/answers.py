@@ -315,6 +315,10 @@ class Trial(Answer):
     provider_id: str | None
 
 
+def results(answer: Any) -> list[Result]:
+    return [Result.read(each) for each in answer["results"]]
+
+
 @cache
 def _readers(kind: type) -> list[tuple[str, Callable[[Any], Any]]]:
     return [(each.name, _reader(each.type)) for each in fields(kind) if each.name != "raw"]

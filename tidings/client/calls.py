@@ -61,6 +61,14 @@ def segment(id: AnyId) -> str:
     return text.replace(".", "%2E") if text in (".", "..") else text
 
 
+def recipient_path(id: AnyId, part: str = "") -> str:
+    return f"/v1/recipients/{segment(id)}{part}"
+
+
+def in_tenant(tenant: AnyId | None) -> dict[str, Any]:
+    return query({"tenant": tenant})
+
+
 def nothing(_: object) -> None:
     return None
 
