@@ -12,6 +12,7 @@ Document = Mapping[str, Any]
 class EventFilters(TypedDict, total=False):
     tenant: AnyId | None
     recipient: AnyId
+    address: str
     type: str
     key: AnyId
     status: str
@@ -57,6 +58,7 @@ class PreferenceFields(TypedDict, total=False):
     frequencies: Mapping[str, str | None] | None
     quiet_hours: Document | Iterable[Document] | None
     paused_until: datetime | None
+    muted: Mapping[str, bool | datetime | None] | None
     options: Document | None
     # For the consent record: any of `source`, `text` and `at`.
     consent: Document | None
