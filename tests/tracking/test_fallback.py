@@ -90,9 +90,10 @@ async def test_a_sensitive_text_that_is_reported_undelivered_falls_back(pipeline
 
 
 async def test_a_large_sensitive_broadcast_keeps_its_data_for_a_fallback(pipeline, monkeypatch):
-    monkeypatch.setattr(pending, "LARGE", 2)
+    # The sample must hold more than the text that bounces and the email that follows it.
+    monkeypatch.setattr(pending, "LARGE", 3)
     codes = await Codes.open(pipeline, ["sms", "email"], category={"sensitive": True})
-    for n in range(3):
+    for n in range(4):
         profile = {"phone": f"+1202555014{n}", "email": f"u{n}@example.com"}
         await pipeline.call("PUT", f"/v1/recipients/u{n}", profile)
     id = await pipeline.emit("code", to=None, topic="all", data={"code": "481516"})
@@ -103,6 +104,8 @@ async def test_a_large_sensitive_broadcast_keeps_its_data_for_a_fallback(pipelin
     [email] = await codes.out["mail"].wait_for()
     assert "481516" in email.text
     await pipeline.finished(id)
+    await scrubbed_once(pipeline)
+    assert await pipeline.sql(f"SELECT 1 FROM {SEALED}")
     await pipeline.sql("UPDATE deliveries SET sent_at = sent_at - interval '1 hour'")
     await hasten(pipeline, "scrub")
     await emptied(pipeline, SEALED)
