@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -39,6 +39,8 @@ def _numbering_plan(country_code: int) -> tuple[set[int], re.Pattern[str]] | Non
     return lengths, re.compile(f"0|{plan.national_prefix_for_parsing or 0}")
 
 
+# One delivery asks at each of its stages, and several times in some.
+@lru_cache(maxsize=4096)
 def country_of(e164: str | None) -> str | None:
     """Its ISO 3166 code. A satellite or an international freephone number has none."""
     import phonenumbers
@@ -48,6 +50,7 @@ def country_of(e164: str | None) -> str | None:
     return country if country in phonenumbers.SUPPORTED_REGIONS else None
 
 
+@lru_cache(maxsize=4096)
 def zones_of(e164: str | None) -> tuple[str, ...]:
     """The IANA names of the zones in which its owner may live."""
     from phonenumbers.timezone import UNKNOWN_TIMEZONE, time_zones_for_number
