@@ -39,7 +39,8 @@ class Draft:
         self.scope.escape, self.scope.translated = escape, source.translated
 
     def line(self, field: str) -> str:
-        return one_line(self.render(self.variant.fields.get(field)))
+        source = self.variant.fields.get(field)
+        return one_line(self.render(source)) if source else ""
 
     def url(self) -> tuple[str | None, str | None]:
         """The address as written, and as the recipient gets it."""
@@ -65,8 +66,13 @@ def placed(error: TemplateError, source: Source) -> TemplateError:
     return TemplateError(f"{place}: {error}", error.line, error.file)
 
 
+def common(draft: Draft) -> dict[str, Any]:
+    """The fields of a `Content` that every channel has."""
+    return {"title": draft.line("title"), "body": draft.body(), "url": draft.url()[1]}
+
+
 def plain(draft: Draft) -> Content:
-    return Content(title=draft.line("title"), body=draft.body(), url=draft.url()[1])
+    return Content(**common(draft))
 
 
 def chat(draft: Draft, markup: Markup) -> Content:

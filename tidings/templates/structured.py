@@ -10,7 +10,7 @@ from jinja2 import Undefined
 from tidings.model.content import Content
 from tidings.model.fields import path_of
 from tidings.templates import shapes
-from tidings.templates.draft import Draft, placed, plain
+from tidings.templates.draft import Draft, common, placed
 from tidings.templates.errors import TemplateError
 from tidings.templates.escaping import CHAT, one_line
 from tidings.templates.links import safe_url
@@ -32,12 +32,12 @@ def webhook(draft: Draft) -> Content:
     payload = _field(draft, "payload", shapes.payload)
     if payload is None and "payload" in draft.variant.trees:
         raise _fault(draft, "payload", "this gave null; it must be an object or a list")
-    return plain(draft) if payload is None else replace(plain(draft), payload=payload)
+    return Content(**common(draft), payload=payload)
 
 
 def push(draft: Draft) -> Content:
-    return replace(
-        plain(draft),
+    return Content(
+        **common(draft),
         data=_field(draft, "data", shapes.push_data) or {},
         badge=_badge(draft),
         sound=draft.line("sound") if "sound" in draft.variant.fields else None,
@@ -56,8 +56,8 @@ def inbox(draft: Draft) -> Content:
         label, url = one_line(as_text(each["label"])), safe_url(as_text(each["url"]))
         if label and url:
             actions.append({"label": label, "url": draft.track(url) if draft.track else url})
-    return replace(
-        plain(draft), data=data, actions=tuple(actions), replace=draft.line("replace") or None
+    return Content(
+        **common(draft), data=data, actions=tuple(actions), replace=draft.line("replace") or None
     )
 
 
