@@ -7,6 +7,7 @@ from itertools import permutations
 import pytest
 from prometheus_client import REGISTRY
 
+from tests.support.locks import holding
 from tests.support.wait import eventually
 from tests.tracking.shop import ADA, Shop, emptied, hasten, sent_earlier, timed
 from tidings.model.outcomes import ReceiptKind as Kind
@@ -44,6 +45,26 @@ async def test_the_time_to_a_receipt_is_counted_once_for_a_message(pipeline):
     await eventually(lambda: timed(*asked[0]) > before[0])
     count, seconds, bounces = (timed(*each) - was for each, was in zip(asked, before, strict=True))
     assert (count, round(seconds / 3600), bounces) == (1, 2, 0)
+
+
+async def test_receipts_that_share_a_commit_are_answered_only_after_it(pipeline, migrated_url):
+    shop = await Shop.open(pipeline, "sendgrid")
+    await pipeline.emit("news", to=[{"email": f"{n}@example.com"} for n in range(5)])
+    await pipeline.wait_for(5, status="sent")
+    async with holding(migrated_url, "LOCK receipts") as waiting:
+        posts = [
+            asyncio.create_task(
+                shop.out.post_receipt(Kind.DELIVERED, message, shop.receipt_url, forged=not n)
+            )
+            for n, message in enumerate(shop.out.received)
+        ]
+        assert await posts[0] == 401
+        await eventually(waiting)
+        assert not any(each.done() for each in posts[1:])
+    assert await asyncio.gather(*posts[1:]) == [200] * 4
+    await shop.applied()
+    await pipeline.wait_for(4, status="delivered")
+    await pipeline.wait_for(1, status="sent")
 
 
 async def test_vonage_may_send_a_receipt_by_get(pipeline):

@@ -10,10 +10,12 @@ import time
 # So the gap grows only while over 250 items arrive a second.
 _FOR_EACH_ITEM = 0.004
 _LONGEST = 0.06
+_PATIENT = 0.1
 
 
 class Spacing:
-    def __init__(self, full: int, *, urgent: bool) -> None:
+    def __init__(self, full: int, *, urgent: bool, patient: bool = False) -> None:
+        self._patient = patient
         self._full, self._urgent, self._next = full, urgent, 0.0
 
     async def wait(self) -> None:
@@ -23,4 +25,5 @@ class Spacing:
     def follow(self, size: int, began: float) -> None:
         """Note a batch and its monotonic start. A full one has no gap, since more is waiting."""
         spaced = size < self._full and not self._urgent
-        self._next = began + (min(size * _FOR_EACH_ITEM, _LONGEST) if spaced else 0)
+        gap = _PATIENT if self._patient and size else min(size * _FOR_EACH_ITEM, _LONGEST)
+        self._next = began + (gap if spaced else 0)

@@ -24,11 +24,13 @@ class Duty:
     # and may give the number that it put back for want of time.
     handle: Callable[[Transaction, list[UUID]], Awaitable[int | None]]
     batch: int = 200
+    # Whether nobody waits for it, so that its work may gather even at a light load.
+    patient: bool = False
     # How many to take next.
     _fitting: int = 0
 
     def start(self, loops: Loops, db: Database, agenda: Agenda, urgent: bool | None = None) -> None:
-        spacing = Spacing(self.batch, urgent=bool(urgent))
+        spacing = Spacing(self.batch, urgent=bool(urgent), patient=self.patient)
 
         async def wait() -> None:
             await spacing.wait()

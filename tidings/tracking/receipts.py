@@ -9,6 +9,7 @@ from uuid import UUID
 
 from prometheus_client import Counter
 
+from tidings.db.batching import Batcher
 from tidings.db.transaction import Transaction
 from tidings.engine import replies
 from tidings.model.documents import storable
@@ -38,14 +39,33 @@ _SOONEST_RETRY = timedelta(milliseconds=250)
 _LONGEST_TEXT, _LONGEST_ID = 10_000, 180
 
 
-async def receive(
-    runtime: Runtime, provider: Provider[Any], owner: Tenant, request: WebhookRequest
-) -> None:
-    """Returns once the request's receipts have committed. `BadSignature` changes nothing."""
-    keyring, name = runtime.keyring, provider.name
-    try:
-        heard = await provider.receive(request)
-        sender = fold(name, owner)
+class Receiver:
+    """Many providers post each receipt by itself, so concurrent requests share one commit."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._batcher = Batcher(self._store, batch=1000, backlog=50_000)
+
+    async def receive(
+        self, provider: Provider[Any], owner: Tenant, request: WebhookRequest
+    ) -> None:
+        """Returns once the request's receipts have committed. `BadSignature` changes nothing."""
+        try:
+            heard = await provider.receive(request)
+            await self._commit(provider.name, owner, request, heard)
+        except BadSignature:
+            REFUSED.labels(provider.name).inc()
+            raise
+        for each in heard:
+            RECEIVED.labels(provider.name, each.kind).inc()
+
+    async def close(self) -> None:
+        await self._batcher.close()
+
+    async def _commit(
+        self, name: str, owner: Tenant, request: WebhookRequest, heard: Sequence[Receipt]
+    ) -> None:
+        runtime, keyring, sender = self._runtime, self._runtime.keyring, fold(name, owner)
         nonces = {keyring.hash("nonce", f"{sender}:{r.nonce}".encode()) for r in heard if r.nonce}
         incoming = list(filter(_is_incoming, heard))
         said = [
@@ -54,7 +74,7 @@ async def receive(
             if each.kind is not ReceiptKind.OTHER and not _is_incoming(each)
         ]
 
-        async def commit(tx: Transaction) -> None:
+        async def alone(tx: Transaction) -> None:
             if nonces and not await receipts.use_nonces(
                 tx, nonces, keyring.hash("receipt", request.body)
             ):
@@ -64,13 +84,15 @@ async def receive(
                 await _hear(runtime, tx, name, owner, each)
             await store(tx, keyring, said)
 
-        if said or incoming or nonces:
-            await runtime.db.run(commit)
-    except BadSignature:
-        REFUSED.labels(name).inc()
-        raise
-    for each in heard:
-        RECEIVED.labels(name, each.kind).inc()
+        if incoming or nonces:
+            await runtime.db.run(alone)
+        elif said and (error := (await self._batcher.submit([said], len(said)))[0]):
+            raise error
+
+    async def _store(self, requests: Sequence[list[StoredReceipt]]) -> list[None]:
+        said = [each for some in requests for each in some]
+        await self._runtime.db.run(lambda tx: store(tx, self._runtime.keyring, said))
+        return [None] * len(requests)
 
 
 async def store(tx: Transaction, keyring: Keyring, said: Sequence[StoredReceipt]) -> None:

@@ -21,7 +21,8 @@ from tidings.tracking.look_ups import LookUps
 
 
 def start(loops: Loops, runtime: Runtime, agenda: Agenda, providers: LiveProviders) -> None:
-    Duty(Work.RECEIPT.lane(), partial(receipts.handle, runtime)).start(loops, runtime.db, agenda)
+    applying = Duty(Work.RECEIPT.lane(), partial(receipts.handle, runtime), patient=True)
+    applying.start(loops, runtime.db, agenda)
     for own in (False, True):
         look_ups = LookUps(runtime, providers, own=own)
         Runner(runtime.db, agenda, look_up_lane(own=own), look_ups).start(loops)

@@ -1,5 +1,6 @@
 """The api role's routes, behind one front that guards the URL and serves the hot path."""
 
+import re
 from collections.abc import Sequence
 from functools import cache, partial
 from importlib.metadata import version
@@ -13,6 +14,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from tidings.ingest.intake import Intake
 from tidings.model.errors import Invalid, TidingsError
+from tidings.model.keys import NO_TENANT
 from tidings.runtime.live import Runtime
 from tidings.web import openapi
 from tidings.web.bodies import MIB, Room
@@ -23,6 +25,8 @@ from tidings.web.routes import routers
 from tidings.web.routing import invalid
 
 _METHODS = ("GET", "POST", "PUT", "PATCH", "DELETE")
+# A shared provider's receipts. Other spellings, and tenants' own, are left to the router.
+_RECEIPTS = re.compile(rb"/v1/webhooks/([\w.-]{1,64})")
 
 
 def create_api(runtime: Runtime, intake: Intake, extra: Sequence[APIRouter] = ()) -> ASGIApp:
@@ -40,6 +44,10 @@ def create_api(runtime: Runtime, intake: Intake, extra: Sequence[APIRouter] = ()
                 answer = await handle(scope, receive)
             elif scope["method"] == "OPTIONS" and path in hot and (consent := handshake(scope)):
                 answer = consent
+            elif scope["method"] == "POST" and (named := _RECEIPTS.fullmatch(path)):
+                _decoded("query", scope["query_string"])
+                receiving = routed.state.receiving
+                answer = await receiving.answer(named[1].decode(), NO_TENANT, scope, receive)
             else:
                 answer, scope = None, {**scope, "path": _routable(scope)}
         except Exception as error:
