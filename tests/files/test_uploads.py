@@ -5,7 +5,7 @@ import json
 from base64 import b64encode
 from hashlib import sha256
 from pathlib import Path
-from uuid import uuid4
+from uuid import UUID, uuid4
 
 import pytest
 
@@ -18,6 +18,7 @@ from tidings.client import AsyncClient, Client
 from tidings.model.errors import Invalid
 from tidings.model.event import read_event
 from tidings.model.files import Bucket
+from tidings.model.ids import digest
 from tidings.testing import Recorder
 from tidings.web.bodies import Room
 
@@ -150,6 +151,23 @@ async def test_a_sensitive_events_file_goes_once_it_is_sent_and_a_repeat_is_a_du
     again = {"id": "e", "type": "news", "to": ADA, "attachments": [file]}
     assert (await pipeline.call("POST", "/v1/events", again))["status"] == "duplicate"
     assert "no such file" in await refusal(pipeline, file)
+
+
+async def test_unused_files_go_after_an_older_scheduler_has_dropped_their_chore(pipeline):
+    chore = UUID(bytes=digest("chore", "files"))
+
+    async def dropped():
+        return await pipeline.sql("DELETE FROM timers WHERE id = :id RETURNING id", id=chore)
+
+    await upload(pipeline)
+    await eventually(dropped)
+    await pipeline.sql("UPDATE files SET created_at = now() - interval '25h'")
+
+    async def gone():
+        await hasten(pipeline, "chore")
+        return not await pipeline.sql("SELECT id FROM files")
+
+    await eventually(gone)
 
 
 async def test_files_wait_for_the_upgrade_to_be_finished(second_url):

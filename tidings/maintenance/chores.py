@@ -67,3 +67,5 @@ async def do(runtime: Runtime, tx: Transaction, ids: list[UUID]) -> None:
             keep = runtime.config.rules.defaults.retention
             rest = min(max(keep / 10, _REST), chore.longest_rest)
         await timers.put(tx, [Timer(id, Work.CHORE.lane(), tx.now + rest, NO_TENANT)])
+    # During an upgrade, the previous release drops the timer of a chore that it does not know.
+    await timers.hasten(tx, Work.CHORE.lane(), _CHORES.keys() - await timers.existing(tx, _CHORES))
