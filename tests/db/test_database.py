@@ -28,6 +28,9 @@ SCHEMA = text("""
     UNION SELECT indexdef FROM pg_indexes WHERE schemaname = 'public'
     UNION SELECT relname || ' ' || unnest(reloptions) FROM pg_class
     WHERE relnamespace = CAST('public' AS regnamespace)""")
+_OWN_LOCKS = text(
+    "SELECT count(*) FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()"
+)
 
 
 @pytest.fixture
@@ -211,3 +214,26 @@ async def test_a_batch_is_shared_and_a_poison_item_fails_alone():
     assert (results[0], results[1][0], results[2]) == ([1], 0.5, [0.25])
     assert isinstance(results[1][1], ZeroDivisionError)
     assert isinstance(overrun, ServiceUnavailable)
+
+
+async def test_work_cancelled_at_any_moment_leaves_the_pool_whole(database_url):
+    db = Database(database_url, pool_size=1)
+    lock = text("SELECT pg_advisory_xact_lock(1)")
+
+    async def work(tx):
+        await tx.execute(lock)
+        raise LookupError
+
+    for turns in range(0, 120, 3):
+        # One has the connection, or is opening it, and the other waits for it.
+        tasks = [asyncio.create_task(db.run(work)) for _ in range(2)]
+        for _ in range(turns):
+            await asyncio.sleep(0)
+        for task in tasks:
+            task.cancel()
+        ends = await asyncio.gather(*tasks, return_exceptions=True)
+        assert all(isinstance(each, asyncio.CancelledError | LookupError) for each in ends)
+        [(held,)] = await db.ask(_OWN_LOCKS)
+        assert not held
+        await db.run(lambda tx: tx.execute(lock))
+    await db.close()

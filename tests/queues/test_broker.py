@@ -128,3 +128,15 @@ async def test_work_that_nothing_waits_ahead_of_is_stored_already_leased(
         assert await was_claimed(pipeline, channel)
         assert not await was_claimed(pipeline, channel, tenant="acme")
         assert await was_claimed(pipeline, channel, tenant="slow")
+
+
+async def test_a_ticket_lost_between_commit_and_publish_only_delays_its_work(
+    no_worker, monkeypatch
+):
+    await no_worker.process(["worker"])
+    await no_worker.finished(await no_worker.emit())
+    lost = []
+    monkeypatch.setattr(no_worker.runtime.shortcuts["webhook.normal"], "hand", lost.extend)
+    id = await no_worker.emit()
+    assert (await no_worker.delivery(event_id=id, status="delivered"))["attempts"] == 1
+    assert len(lost) == 1
