@@ -63,7 +63,6 @@ class Audience:
         tenant = self._event.tenant
         zones = await self._storage.zones(tenant, [e.id for e in members.values() if e.id])
         account = (await self._storage.accounts([tenant]))[tenant]
-        usual = account.profile.get("timezone") or self._batch.rules.defaults.timezone
         rules, stored = self._batch.rules, {}
         if rules.defaults.timezone_from:
             ids = {each.id for each in members.values() if each.id and not zones.get(each.id)}
@@ -72,9 +71,7 @@ class Audience:
         due = defaultdict(list)
         for member, target in members.items():
             name = (target.overlay or {}).get("timezone") or zones.get(target.id or "")
-            if not name and rules.defaults.timezone_from:
-                name = rules.zone_of(Recipient.of(target, stored, account)).key
-            tz = zone(name or usual)
+            tz = zone(name) if name else rules.zone_of(Recipient.of(target, stored, account))
             due[pacing.local_due(self._local, tz, self._event.due_at)].append(member)
         self._batch.changes.new_chunks += (
             Chunk(self._event.seq, due_at, some[start : start + _CHUNK_SIZE])

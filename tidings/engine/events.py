@@ -48,7 +48,7 @@ async def plan_events(batch: Batch, ids: Collection[UUID]) -> int:
         if len(starts) >= _TARGETS:
             break
 
-    # The previous release could not go on with an event that is half planned.
+    # The first release could not go on with an event that is half planned.
     done = await start_runs(batch, starts, whole_events=not batch.upgraded)
     for before, each in pairwise(starts[:done]):
         if each.event is before.event:

@@ -46,7 +46,7 @@ def next_timer(runtime: Runtime, schedule: Schedule, again: datetime) -> list[Ti
     if not (times := [at for at in (schedule.next_at, again if schedule.owed else None) if at]):
         return []
     critical = False
-    # The previous release serves only the one lane.
+    # The first release serves only the one lane.
     if runtime.gate.allows(Release.SECOND):
         with suppress(Invalid):
             match = runtime.config.rules.match(schedule.event(runtime.keyring)["type"])

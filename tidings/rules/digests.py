@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from tidings.model.cron import slots_after
+from tidings.model.durations import TEN_YEARS
 from tidings.model.ids import derived_id
 from tidings.model.jitter import jitter
 from tidings.model.keys import Key
@@ -20,7 +21,6 @@ from tidings.templates.errors import TemplateError
 from tidings.templates.expression import Expression
 
 _DEFAULT_SPREAD = timedelta(minutes=5)
-_NO_DEADLINE = timedelta(days=3653)
 
 
 def join(
@@ -62,17 +62,15 @@ def _takes(digest: Digest, spec: Gathering, at: datetime, now: datetime) -> bool
     return at < max(digest.closes_at, digest.gathers_until or digest.closes_at)
 
 
-def stretch(digest: Digest, now: datetime) -> bool:
+def stretch(digest: Digest, now: datetime) -> None:
     """A digest that is found overdue takes in all that is overdue with it, once."""
     if digest.gathers_until is None and now - digest.closes_at > waits.LATE:
         digest.gathers_until = now
-        return True
-    return False
 
 
 def _deadline(spec: Gathering, key: bytes, opened_at: datetime, tz: ZoneInfo) -> datetime:
     if spec.at is None:
-        return opened_at + (spec.window or _NO_DEADLINE)
+        return opened_at + (spec.window or TEN_YEARS)
     slots = slots_after(spec.at, tz, opened_at)
     slot = next(slots)
     spread = spec.spread

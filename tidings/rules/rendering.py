@@ -39,7 +39,7 @@ def render(
         category = rules.category(delivery.category)
         if (email or "unsubscribe_url" in used) and not category.mandatory:
             only_email = category.leaves_only_email(delivery.channel)
-            # The previous release could not read a link that names it, and an SMS would pay for it.
+            # The first release could not read a link that names it, and an SMS would pay for it.
             id = delivery.id if upgraded and delivery.channel is not Channel.SMS else None
             whose = delivery.category, recipient.id, address, delivery.tenant
             unsubscribe_url = links.unsubscribe(*whose, only_email=only_email, delivery=id)

@@ -123,7 +123,6 @@ class RuleSet:
         rules = {name: rule for name, rule in self.rules.items() if covers(rule.event, event_type)}
         categories = [self.category(rule.category) for rule in rules.values()]
         priorities = {category.priority for category in categories}
-        removed = {name: last.rules[name] for name, last in self.removed.rules.items()}
         earlier = (w for name, last in self.removed.waits.items() for w in last.waits[name])
         waits = (*(each for some in self.waits.values() for each in some), *earlier)
         awaited = tuple(each for each in waits if covers(each.trigger.event, event_type))
@@ -131,7 +130,7 @@ class RuleSet:
             rules=rules,
             cancels=tuple(
                 (name, cancel)
-                for name, rule in (*self.rules.items(), *removed.items())
+                for name, rule in self._with_removed
                 for cancel in rule.cancel_on
                 if covers(cancel.event, event_type)
             ),
@@ -140,6 +139,11 @@ class RuleSet:
             sensitive=any(category.sensitive for category in categories)
             or any(each.category.sensitive for each in awaited),
         )
+
+    @cached_property
+    def _with_removed(self) -> list[tuple[str, Rule]]:
+        removed = ((name, last.rules[name]) for name, last in self.removed.rules.items())
+        return [*self.rules.items(), *removed]
 
     @cached_property
     def waits(self) -> Mapping[str, list[Awaited]]:
@@ -179,12 +183,12 @@ class RuleSet:
     @cached_property
     def _renamed(self) -> dict[str, list[str]]:
         # Rules with the same events and `cancel_on` are stopped by exactly the same cancels.
-        removed = {name: last.rules[name] for name, last in self.removed.rules.items()}
         alike = defaultdict(list)
-        for name, rule in (*self.rules.items(), *removed.items()):
+        for name, rule in self._with_removed:
             if rule.cancel_on:
                 alike[rule.event, rule.cancel_on].append(name)
-        return {name: names for names in alike.values() if removed.keys() & names for name in names}
+        removed = self.removed.rules.keys()
+        return {name: names for names in alike.values() if removed & names for name in names}
 
     def category(self, name: str) -> Category:
         if (category := self.categories.get(name)) is not None:
@@ -222,7 +226,7 @@ class RuleSet:
         """Of several, the tenant's or the default if that is one, and else the middle one."""
         if len(zones := self.zones_of(recipient)) == 1:
             return zones[0]
-        if (usual := zone(recipient.setting("timezone") or self.defaults.timezone)) in zones:
+        if (usual := self._set_zone(recipient)) in zones:
             return usual
         return sorted(zones, key=lambda each: _ANY_DAY.replace(tzinfo=each))[len(zones) // 2]
 
@@ -232,7 +236,10 @@ class RuleSet:
         by_phone = self.defaults.timezone_from and not profile.get("timezone")
         if by_phone and (names := phones.zones_of(profile.get("phone"))):
             return tuple(map(zone, names))
-        return (zone(recipient.setting("timezone") or self.defaults.timezone),)
+        return (self._set_zone(recipient),)
+
+    def _set_zone(self, recipient: Recipient) -> ZoneInfo:
+        return zone(recipient.setting("timezone") or self.defaults.timezone)
 
     @cached_property
     def holds_by_phone(self) -> bool:

@@ -54,7 +54,7 @@ async def set_aside(
     """Count a failure of a timer that is still due or, given a `fence`, still leased."""
     # An error's own text may quote an event's data.
     cause = "it took too long" if isinstance(error, TookTooLong) else type(error).__name__
-    # The previous release has no lane for the dead, and going back to it must strand nothing.
+    # The first release has no lane for the dead, and going back to it must strand nothing.
     may_die = await Gate(db).refresh(Release.SECOND)
 
     async def count(tx: Transaction) -> bool:

@@ -34,7 +34,7 @@ async def load(tx: Transaction, ids: Collection[UUID]) -> list[Callback]:
     for id, attempts, payload, seq, event_id, source, type in await tx.rows(_LOAD, ids=list(ids)):
         if seq:
             payload["data"] |= {"event_id": event_id, "event_source": source, "type": type}
-        # The previous release stored none.
+        # The first release stored none.
         payload["data"].setdefault("tenant", None)
         found.append(Callback(id, attempts, payload))
     return found

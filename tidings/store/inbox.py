@@ -109,7 +109,7 @@ _CURSORS = """unnest(CAST(:tenants AS text[]), CAST(:ids AS text[]), CAST(:curso
     WITH ORDINALITY AS given(scope, recipient, cursor, number)"""
 _VISIBLE = f"(tenant IN ('', {{0}}) OR {{0}} = '{EVERY_TENANT}')"
 _THEIRS = f"recipient = :id AND removed_at IS NULL AND {_VISIBLE.format('CAST(:tenant AS text)')}"
-# An item that the previous release made has these only in its event and its delivery.
+# An item that the first release made has these only in its event and its delivery.
 _KEY = """CASE WHEN count IS NOT NULL THEN key ELSE (SELECT key FROM events
     WHERE seq = (SELECT event_seq FROM deliveries WHERE id = delivery_id)) END"""
 _COUNT = """coalesce(count, (SELECT CAST(extras -> 'digest' ->> 'count' AS integer)

@@ -1,4 +1,4 @@
-"""Counting deliveries that the previous release has written, which knows nothing of figures."""
+"""Counting deliveries that the first release has written, which knows nothing of figures."""
 
 from collections.abc import Collection, Sequence
 from uuid import UUID

@@ -71,7 +71,7 @@ inbox_items = Table(
     Column("removed_at", Time),
     Column("key", Key),
     Column("tags", JSONB(none_as_null=True)),
-    # Null in an item of the previous release, which has no `key` either.
+    # Null in an item of the first release, which has no `key` either.
     Column("count", Integer),
     # The `id` and `name` of each actor whom its template could see, latest first.
     Column("actors", JSONB(none_as_null=True)),
