@@ -6,7 +6,7 @@ long as that tenant has a lane open on it.
 
 import asyncio
 from collections.abc import Collection, Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from datetime import datetime, timedelta
 from enum import Enum, auto
@@ -25,6 +25,7 @@ from tidings.rules.routing import lane_providers
 from tidings.rules.sending import no_provider
 from tidings.runtime.live import Runtime
 from tidings.runtime.providers import LiveProviders
+from tidings.scheduler.loops import wait_at_most
 from tidings.store import provider_states
 from tidings.store.provider_states import FINE, ProviderState, channel_row
 
@@ -228,7 +229,5 @@ class Bulkheads:
     async def until_sync(self) -> None:
         # Each sync reads every open credential, so a storm of signals must not make it constant.
         await asyncio.sleep(len(self._open) / 2000)
-        with suppress(TimeoutError):
-            async with asyncio.timeout(SYNC_EVERY):
-                await self._stale.wait()
+        await wait_at_most(SYNC_EVERY, self._stale)
         self._stale.clear()

@@ -9,7 +9,7 @@ from tidings.engine.batch import Batch
 from tidings.engine.calls import Call, Outlet
 from tidings.engine.changes import Item
 from tidings.engine.prices import FREE
-from tidings.model import bounce_mail
+from tidings.model import addresses, bounce_mail
 from tidings.model.content import Attachment, Content, Markup
 from tidings.model.delivery import Channel, Delivery, Status
 from tidings.model.documents import storable
@@ -113,7 +113,7 @@ async def _drop_barred_copies(batch: Batch, cleared: Sequence[Candidate]) -> Non
     if not copying:
         return
     copies = (copy for each in copying for copy in (*each.content.cc, *each.content.bcc))
-    bare = {copy: copy.rpartition("<")[2].strip("> ") for copy in copies}
+    bare = {copy: addresses.bare(copy) for copy in copies}
     scopes = await batch.storage.suppressions(set(bare.values()))
 
     def permitted(delivery: Delivery, copy: str) -> bool:

@@ -1,7 +1,6 @@
 """Events from an existing RabbitMQ exchange. A message is acknowledged only after our commit."""
 
 import asyncio
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 from uuid import uuid4
@@ -21,6 +20,7 @@ from tidings.model.ids import digest
 from tidings.model.releases import LATEST
 from tidings.queues.broker import Broker
 from tidings.runtime.live import Runtime
+from tidings.scheduler.loops import wait_at_most
 from tidings.store import folded
 from tidings.telemetry.logs import log
 from tidings.telemetry.traces import read_traceparent
@@ -92,9 +92,7 @@ class ExchangeConsumer:
             if self._runtime.gate.allows(LATEST) and not self._called:
                 await self._waiting.call_consumer()
                 self._called = True
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_CHECK_EVERY):
-                    await self._stirred.wait()
+            await wait_at_most(_CHECK_EVERY, self._stirred)
 
     async def step(self) -> None:
         batch = self._held[:]

@@ -64,6 +64,11 @@ def parse_locale(text: str) -> str:
     return "-".join([found[1].lower(), *(p.title() if len(p) == 4 else p.upper() for p in rest)])
 
 
+def bare(mailbox: str) -> str:
+    """The address in `Name <address>`, or in one that has no name."""
+    return mailbox.rpartition("<")[2].strip("> ")
+
+
 def canonical(address: str) -> str:
     """The form in which two spellings of one address compare equal."""
     local, at, domain = address.rpartition("@")

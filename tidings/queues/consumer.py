@@ -12,6 +12,7 @@ from tidings.db.transaction import Transaction
 from tidings.model.errors import ServiceUnavailable
 from tidings.queues.broker import Broker, unpack
 from tidings.scheduler import timers
+from tidings.scheduler.loops import wait_at_most
 from tidings.scheduler.timers import Ticket
 
 PREFETCH = 4
@@ -37,9 +38,7 @@ class BrokerQueue:
             if self._held:
                 return
             self._stirred.clear()
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_CHECK_EVERY):
-                    await self._stirred.wait()
+            await wait_at_most(_CHECK_EVERY, self._stirred)
 
     def size(self) -> int | None:
         return len(self._held)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from datetime import datetime
 
-from tidings.model.addresses import canonical
+from tidings.model.addresses import bare, canonical
 from tidings.model.bounce_mail import Finding, Origin
 from tidings.model.delivery import Delivery, Status
 from tidings.model.keyring import Keyring
@@ -16,7 +16,7 @@ def believed(
     keyring: Keyring, origin: Origin, findings: Collection[Finding], copies: Collection[str]
 ) -> Iterator[Finding]:
     """Each has an address that the mail went to, or None for the delivery's own."""
-    copied = {canonical(each.rpartition("<")[2].strip("> ")) for each in copies}
+    copied = {canonical(bare(each)) for each in copies}
     for each in findings:
         if origin.copied and each.kind is ReceiptKind.COMPLAINT:
             continue

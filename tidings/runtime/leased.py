@@ -18,7 +18,7 @@ from tidings.model.lanes import Timer, is_critical
 from tidings.runtime.breaker import Breaker
 from tidings.scheduler import failures, timers
 from tidings.scheduler.agenda import Agenda
-from tidings.scheduler.loops import Loops
+from tidings.scheduler.loops import Loops, wait_at_most
 from tidings.scheduler.timers import Ticket
 
 Request = TypeVar("Request")
@@ -88,9 +88,7 @@ class Runner(Generic[Request, Result]):
         await self._agenda.due(self._lane)
         while self._free() <= 0:
             self._changed.clear()
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_RECHECK):
-                    await self._changed.wait()
+            await wait_at_most(_RECHECK, self._changed)
 
     async def _step(self) -> None:
         try:

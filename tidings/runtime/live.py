@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
 
@@ -30,7 +30,7 @@ from tidings.providers.aws.s3 import S3
 from tidings.rules.ruleset import RuleSet
 from tidings.runtime.removed import Removal, with_removed
 from tidings.runtime.shelf import Shelf
-from tidings.scheduler.loops import Loops, every
+from tidings.scheduler.loops import Loops, every, wait_at_most
 from tidings.scheduler.shortcuts import Shortcut
 from tidings.store import config_versions, roots
 from tidings.store.storage import Postgres
@@ -155,9 +155,7 @@ class Runtime:
         return self.config.rules
 
     async def until_reload(self) -> None:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_POLL):
-                await self._applied.wait()
+        await wait_at_most(_POLL, self._applied)
         self._applied.clear()
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from contextlib import suppress
 from functools import partial
 
 from tidings.db.pool import Rank, ranked
@@ -20,6 +21,12 @@ class Finished(Exception):
 
 def every(seconds: float) -> Action:
     return partial(asyncio.sleep, seconds)
+
+
+async def wait_at_most(seconds: float, event: asyncio.Event) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
 
 
 class Loops:

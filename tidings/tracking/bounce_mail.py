@@ -6,7 +6,6 @@ deletes their mail. So a crash loses no bounce.
 
 import asyncio
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from datetime import timedelta
 from functools import partial
 from typing import NamedTuple
@@ -30,7 +29,7 @@ from tidings.runtime.leased import Answer, Runner
 from tidings.runtime.live import Runtime
 from tidings.scheduler import timers
 from tidings.scheduler.agenda import Agenda
-from tidings.scheduler.loops import Loops
+from tidings.scheduler.loops import Loops, wait_at_most
 from tidings.store import deliveries, mailboxes
 from tidings.store.mailboxes import UNREAD, MailboxState
 from tidings.store.receipts import StoredReceipt
@@ -59,9 +58,7 @@ def start(loops: Loops, runtime: Runtime, agenda: Agenda) -> None:
 
     async def wait() -> None:
         # Now and then too: a scheduler whose config is behind ends a timer that it does not know.
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_RECHECK.total_seconds()):
-                await changed.wait()
+        await wait_at_most(_RECHECK.total_seconds(), changed)
         changed.clear()
 
     async def set_timers() -> None:

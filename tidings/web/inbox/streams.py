@@ -6,7 +6,6 @@ reader has no queue, and a reconnect to any process reads on from the same rows.
 
 import asyncio
 import time
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 from pydantic_core import to_json
@@ -17,6 +16,7 @@ from tidings.inbox.announced import Listeners
 from tidings.inbox.items import shown
 from tidings.model.keys import Member
 from tidings.runtime.live import Runtime
+from tidings.scheduler.loops import wait_at_most
 from tidings.store import announcements, inbox
 from tidings.store.inbox import Snapshot
 from tidings.web.inbox.presence import Presence
@@ -84,9 +84,7 @@ class Streams:
     async def wait(self) -> None:
         if not self._due:
             self._woken.clear()
-            with suppress(TimeoutError):
-                async with asyncio.timeout(self._poll_at - time.monotonic()):
-                    await self._woken.wait()
+            await wait_at_most(self._poll_at - time.monotonic(), self._woken)
 
     async def step(self) -> None:
         if time.monotonic() >= self._poll_at:
