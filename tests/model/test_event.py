@@ -56,6 +56,11 @@ def test_data_comes_back_exactly_and_integer_ids_mean_their_digits():
         (event(send_at="2027-01-05T09:00"), "use send_at_local"),
         (event(send_at_local="2027-01-05T09:00Z"), "use send_at"),
         (event(attachments=[{"filename": "a", "content": "not base64!"}]), "content"),
+        (event(attachments=[{"filename": "a\nb", "content": "aGk="}]), "filename: .*one line"),
+        (
+            event(attachments=[{"filename": "a", "content": "aGk=", "content_type": "pdf"}]),
+            "content_type: write a media type",
+        ),
         (
             event(attachments=[{"filename": "a", "content": "data:text/plain;base64,aGk="}]),
             "content",

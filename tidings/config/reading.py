@@ -8,7 +8,7 @@ from pydantic_core import ErrorDetails
 
 from tidings.config.errors import Problem
 from tidings.config.nodes import Path, Spot
-from tidings.model.fields import suggest
+from tidings.model.fields import message_of, suggest
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -26,7 +26,6 @@ _MESSAGES = {
     "too_short": "this cannot be empty",
 }
 _SPLIT_TEXT = " (inside { }, text that holds a comma needs quotes)"
-NAME_ADVICE = "a name is up to 64 letters, digits, '.', '-' and '_', and starts with no sign"
 
 
 def read(
@@ -96,9 +95,7 @@ def explain(error: ErrorDetails, model: type[BaseModel]) -> str:
     if kind in ("enum", "literal_error"):
         choices = facts["expected"].split("'")[1::2]
         return f"write {facts['expected']}{suggest(str(error['input']).lower(), choices)}"
-    if kind == "string_pattern_mismatch" and "{0,63}" in facts["pattern"]:
-        return NAME_ADVICE
-    message = error["msg"].removeprefix("Value error, ").replace("Input should", "this must")
+    message = message_of(error).replace("Input should", "this must")
     return _MESSAGES.get(kind, message)
 
 

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from tidings.config.errors import ConfigInvalid, Problem
 from tidings.config.nodes import Node, Spot
 from tidings.config.parsing import parse
-from tidings.config.reading import NAME_ADVICE, NOT_A_MAPPING, unknown
+from tidings.config.reading import NOT_A_MAPPING, unknown
 from tidings.model.delivery import Channel
-from tidings.model.fields import suggest
+from tidings.model.fields import NAME_ADVICE, suggest
 
 # Those that hold keys, then those that hold named entries.
 SETTINGS = ("defaults", "inbox")

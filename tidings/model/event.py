@@ -25,7 +25,16 @@ from tidings.model import documents, times
 from tidings.model.actor import SHOWN, Actor
 from tidings.model.delivery import Priority
 from tidings.model.errors import FieldError, Invalid
-from tidings.model.fields import Duration, Id, Instant, Model, OneOrMany, RateField, validate
+from tidings.model.fields import (
+    Duration,
+    Id,
+    Instant,
+    Model,
+    OneOrMany,
+    RateField,
+    matching,
+    validate,
+)
 from tidings.model.keys import Tenant
 from tidings.model.recipient import ADDRESS_FIELDS, InlineRecipient, Target
 from tidings.model.releases import Addition, Release
@@ -137,7 +146,11 @@ _Actor = Annotated[
     AfterValidator(_somebody),
     BeforeValidator(_inline, json_schema_input_type=InlineRecipient | str | int),
 ]
-_Line = Annotated[str, StringConstraints(min_length=1, max_length=255, pattern=r"^[^\x00-\x1f]+$")]
+_Line = Annotated[
+    str,
+    StringConstraints(min_length=1, max_length=255),
+    matching(r"^[^\x00-\x1f]+$", "write it on one line, with no tabs or control characters"),
+]
 
 
 def _content_id(text: str) -> str:
@@ -148,7 +161,11 @@ def _content_id(text: str) -> str:
 
 
 Filename = _Line
-MediaType = Annotated[str, StringConstraints(max_length=255, pattern=r"^[A-Za-z0-9.+_-]+/[ -~]+$")]
+MediaType = Annotated[
+    str,
+    StringConstraints(max_length=255),
+    matching(r"^[A-Za-z0-9.+_-]+/[ -~]+$", "write a media type, such as application/pdf"),
+]
 _Base64 = Annotated[
     bytes,
     PlainValidator(_base64),

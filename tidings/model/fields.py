@@ -17,6 +17,7 @@ from pydantic import (
     ValidationError,
     WithJsonSchema,
 )
+from pydantic_core import ErrorDetails
 
 from tidings.model import durations, times
 from tidings.model.errors import FieldError, Invalid
@@ -27,6 +28,9 @@ M = TypeVar("M", bound=BaseModel)
 # Looking for a close name is slow, and a body can hold a hundred thousand unknown ones.
 _MOST_ERRORS, _SUGGESTED, _MOST_LISTED = 100, 5, 20_000
 
+NAME_ADVICE = "a name is up to 64 letters, digits, '.', '-' and '_', and starts with no sign"
+_ADVICE: dict[str, str] = {}
+
 
 class Model(BaseModel):
     """Input that refuses unknown fields and never changes once read."""
@@ -35,6 +39,17 @@ class Model(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, hide_input_in_errors=True, defer_build=True
     )
+
+
+def matching(pattern: str, advice: str) -> StringConstraints:
+    """A pattern for a text field, and what a mismatch is told in place of the pattern."""
+    _ADVICE[pattern] = advice
+    return StringConstraints(pattern=pattern)
+
+
+def message_of(error: ErrorDetails) -> str:
+    advice = _ADVICE.get(error.get("ctx", {}).get("pattern", ""))
+    return advice or error["msg"].removeprefix("Value error, ")
 
 
 def digits(value: object) -> object:
@@ -63,11 +78,12 @@ _DURATION_TEXT = PlainSerializer(durations.format_duration, return_type=str)
 
 Id = Annotated[
     str,
-    StringConstraints(min_length=1, max_length=255, pattern=r"^[^\x00]*$"),
+    StringConstraints(min_length=1, max_length=255),
+    matching(r"^[^\x00]*$", "take out the NUL character"),
     BeforeValidator(digits, json_schema_input_type=str | int),
 ]
 # Names chosen in the config. They appear in lanes, queue names and URLs.
-Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$")]
+Name = Annotated[str, matching(r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$", NAME_ADVICE)]
 Duration = Annotated[
     timedelta, PlainValidator(lambda v: durations.parse_duration(v)), _DURATION_TEXT, _text("15m")
 ]
@@ -122,7 +138,7 @@ def field_errors(error: ValidationError, model: type[BaseModel]) -> list[FieldEr
         return [FieldError("", f"{count:,} fields are unknown or wrong; is this the right shape?")]
     found: list[FieldError] = []
     for each in error.errors(include_url=False, include_input=False)[:_MOST_ERRORS]:
-        location, message = each["loc"], each["msg"].removeprefix("Value error, ")
+        location, message = each["loc"], message_of(each)
         if each["type"] == "extra_forbidden":
             known = model.model_fields if len(location) == 1 and len(found) < _SUGGESTED else ()
             message = "unknown field" + suggest(location[-1], known)

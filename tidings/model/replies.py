@@ -8,7 +8,7 @@ from uuid import UUID
 from pydantic import AfterValidator, Field, StringConstraints, model_validator
 
 from tidings.model.consent import ALL, Scope
-from tidings.model.fields import Model, Name, OneOrMany
+from tidings.model.fields import Model, Name, OneOrMany, matching
 from tidings.model.keys import Tenant
 from tidings.model.outcomes import ReceiptKind
 
@@ -54,7 +54,15 @@ class Texting(Model):
     """The keys of a provider that people can text. Its spec inherits them."""
 
     # The type of the event that an incoming text becomes.
-    replies: Annotated[str, StringConstraints(pattern=r"^[^\x00-\x1f*]{1,255}$")] | None = None
+    replies: (
+        Annotated[
+            str,
+            matching(
+                r"^[^\x00-\x1f*]{1,255}$", "write one event type with no *, such as sms.received"
+            ),
+        ]
+        | None
+    ) = None
     stop_scope: Scope = ALL
     keywords: Keywords = Keywords()
     # The template that answers HELP.

@@ -4,10 +4,9 @@ import hmac
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
 from email.utils import format_datetime
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import Field
-
+from tidings.model.fields import matching
 from tidings.model.outcomes import Accepted, Outcome, Receipt, Refused, Throttled
 from tidings.model.outcomes import ReceiptKind as Kind
 from tidings.providers.base import BadSignature, Inquiry, WebhookRequest
@@ -41,7 +40,12 @@ _CLOCK_SKEW = timedelta(minutes=5)
 
 class MailgunSpec(EmailApiSpec):
     api_key: Token
-    domain: str = Field(pattern=r"^[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)+$")
+    domain: Annotated[
+        str,
+        matching(
+            r"^[A-Za-z0-9-]+(\.[A-Za-z0-9-]+)+$", "write a bare domain, such as mg.example.com"
+        ),
+    ]
     webhook_secret: Token | None = None
 
 

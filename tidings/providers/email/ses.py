@@ -8,9 +8,9 @@ from functools import cached_property
 from typing import Annotated, Any, Self
 from urllib.parse import quote
 
-from pydantic import Field, StringConstraints, model_validator
+from pydantic import model_validator
 
-from tidings.model.fields import OneOrMany
+from tidings.model.fields import OneOrMany, matching
 from tidings.model.outcomes import (
     Accepted,
     Outcome,
@@ -55,12 +55,16 @@ _AWS_HOSTS = (".amazonaws.com", ".amazonaws.com.cn", ".api.aws")
 
 
 class SesSpec(EmailApiSpec):
-    region: str = Field(pattern=r"^[a-z]{2,4}(-[a-z]+)+-\d+$")
+    region: Annotated[
+        str, matching(r"^[a-z]{2,4}(-[a-z]+)+-\d+$", "write a region, such as eu-west-1")
+    ]
     access_key_id: Token | None = None
     secret_access_key: Token | None = None
     session_token: Token | None = None
     configuration_set: str | None = None
-    topic_arn: OneOrMany[Annotated[str, StringConstraints(pattern=TOPIC_ARN)]] = ()
+    topic_arn: OneOrMany[
+        Annotated[str, matching(TOPIC_ARN, "write it as arn:aws:sns:REGION:ACCOUNT:TOPIC")]
+    ] = ()
 
     @model_validator(mode="after")
     def _both_keys(self) -> Self:

@@ -7,6 +7,7 @@ from typing import Annotated
 from pydantic import StringConstraints
 
 from tidings.model.delivery import Channel, Priority
+from tidings.model.fields import matching
 from tidings.model.outcomes import Accepted, Outcome, Reach, Refused, Throttled, Unavailable
 from tidings.providers.base import Message
 from tidings.providers.push.base import (
@@ -22,7 +23,11 @@ from tidings.providers.push.jose import P256Key, load_p256, sign_jwt
 from tidings.providers.transport.http import HttpProvider
 from tidings.providers.transport.replies import Reply, dig_text
 
-_Word = Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^[A-Za-z0-9._-]+$")]
+_Word = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True),
+    matching(r"^[A-Za-z0-9._-]+$", "use only letters, digits, '.', '-' and '_'"),
+]
 # Apple refuses a token that is an hour old, or renewed within twenty minutes.
 _TOKEN_SECONDS = 40 * 60
 

@@ -11,6 +11,7 @@ from pydantic import Field, StringConstraints
 
 from tidings.model.content import Content
 from tidings.model.delivery import Channel
+from tidings.model.fields import matching
 from tidings.model.outcomes import (
     Accepted,
     Outcome,
@@ -51,15 +52,19 @@ _NO_SUCH_OBJECT = 33
 
 
 class WhatsAppSpec(HttpSpec, Texting):
-    phone_number_id: Annotated[str, StringConstraints(strip_whitespace=True, pattern=r"^\d+$")] = (
-        Field(coerce_numbers_to_str=True)
-    )
+    phone_number_id: Annotated[
+        str,
+        StringConstraints(strip_whitespace=True),
+        matching(r"^\d+$", "write the digits of the number's id, which is not the number"),
+    ] = Field(coerce_numbers_to_str=True)
     access_token: Token
     # Signs receipts and replies.
     app_secret: Token | None = None
     # What Meta must show when the webhook is set up.
     verify_token: Token | None = None
-    api_version: Annotated[str, StringConstraints(pattern=r"^v\d+\.\d+$")] = "v23.0"
+    api_version: Annotated[str, matching(r"^v\d+\.\d+$", "write a version, such as v23.0")] = (
+        "v23.0"
+    )
 
 
 class WhatsApp(SmsProvider[WhatsAppSpec]):
