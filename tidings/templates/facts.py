@@ -1,6 +1,6 @@
 """What a source refers to, read from its parsed tree."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -39,18 +39,34 @@ class Facts:
     actions: Mapping[str, int]
 
 
-def facts_of(tree: nodes.Template) -> Facts:
+def nodes_of(tree: nodes.Node) -> list[nodes.Node]:
+    """All that `find_all` goes through, in its order. It is slow, and would be asked many times."""
+    found, ahead = [], [tree]
+    while ahead:
+        found.append(node := ahead.pop())
+        for field in reversed(node.fields):
+            if isinstance(value := getattr(node, field, None), list):
+                ahead += [each for each in reversed(value) if isinstance(each, nodes.Node)]
+            elif isinstance(value, nodes.Node):
+                ahead.append(value)
+    return found
+
+
+def only(tree: Sequence[nodes.Node], *kinds: type[nodes.Node]) -> list[Any]:
+    return [each for each in tree if type(each) in kinds]
+
+
+def facts_of(tree: Sequence[nodes.Node]) -> Facts:
     reads: dict[str, int] = {}
-    defines = {macro.name for macro in tree.find_all(nodes.Macro)}
-    for name in tree.find_all(nodes.Name):
+    defines = {macro.name for macro in only(tree, nodes.Macro)}
+    for name in only(tree, nodes.Name):
         if name.ctx != "load":
             defines.add(name.name)
         elif name.name not in GLOBALS and name.name not in _IMPLICIT:
             reads.setdefault(name.name, name.lineno)
     files: dict[str, int] = {}
     optional = set()
-    use: Any
-    for use in tree.find_all((nodes.Extends, nodes.Include, nodes.Import, nodes.FromImport)):
+    for use in only(tree, nodes.Extends, nodes.Include, nodes.Import, nodes.FromImport):
         if not isinstance(use.template, nodes.Const) or not isinstance(use.template.value, str):
             raise TemplateError("name one file, in quotes; choose with {% if %}", use.lineno)
         files.setdefault(use.template.value, use.lineno)
@@ -60,24 +76,23 @@ def facts_of(tree: nodes.Template) -> Facts:
             defines.update(each if isinstance(each, str) else each[1] for each in use.names)
         elif isinstance(use, nodes.Include) and use.ignore_missing:
             optional.add(use.template.value)
-    wording = tuple((each.lineno, each.data) for each in tree.find_all(nodes.TemplateData))
+    wording = tuple((each.lineno, each.data) for each in only(tree, nodes.TemplateData))
     fields, actions = _fields(tree), _actions(tree)
     return Facts(reads, fields, frozenset(defines), files, frozenset(optional), wording, actions)
 
 
-def _actions(tree: nodes.Template) -> dict[str, int]:
+def _actions(tree: Sequence[nodes.Node]) -> dict[str, int]:
     types: dict[str, int] = {}
-    for call in tree.find_all(nodes.Call):
+    for call in only(tree, nodes.Call):
         match call.node, call.args:
             case nodes.Name(name="action_url"), [nodes.Const(value=str() as type), *_]:
                 types.setdefault(type, call.lineno)
     return types
 
 
-def _fields(tree: nodes.Template) -> dict[tuple[str, str], int]:
+def _fields(tree: Sequence[nodes.Node]) -> dict[tuple[str, str], int]:
     fields: dict[tuple[str, str], int] = {}
-    use: Any
-    for use in tree.find_all((nodes.Getattr, nodes.Getitem)):
+    for use in only(tree, nodes.Getattr, nodes.Getitem):
         field = use.attr if isinstance(use, nodes.Getattr) else getattr(use.arg, "value", None)
         if isinstance(use.node, nodes.Name) and isinstance(field, str):
             fields.setdefault((use.node.name, field), use.lineno)

@@ -77,7 +77,7 @@ class Folder:
 
         def visit(program: Program, trail: tuple[str | None, ...]) -> None:
             programs.append(program)
-            trail = (*trail, program.template.name)
+            trail = (*trail, program.file)
             for name, line in program.facts.files.items():
                 try:
                     used = self._file(name)
@@ -87,7 +87,7 @@ class Folder:
                 if used is None:
                     if name not in program.facts.optional_files:
                         errors.append(TemplateError(self._no_file(name), line, trail[-1]))
-                elif used.template.name in trail or len(trail) > 50:
+                elif used.file in trail or len(trail) > 50:
                     message = f"{name!r} ends up using itself; take it out of the circle"
                     errors.append(TemplateError(message, line, trail[-1]))
                 elif not any(used is each for each in programs):
@@ -119,13 +119,13 @@ class Folder:
                 if name not in known:
                     hint = suggest(name, known) or f"; did you mean 'data.{name}'?"
                     message = f"there is no variable {name!r}{hint}"
-                    yield TemplateProblem(source.path, program.template.name, line, message)
+                    yield TemplateProblem(source.path, program.file, line, message)
 
     def warnings(self, source: Source) -> Iterator[TemplateProblem]:
         programs = self.reach(source)[0]
         redefined = {name for program in programs for name in program.facts.defines}
         for program in programs:
-            file = program.template.name
+            file = program.file
             for (variable, field), line in program.facts.fields.items():
                 if variable not in redefined and (message := unknown_field(variable, field)):
                     yield TemplateProblem(source.path, file, line, message)

@@ -77,7 +77,7 @@ class Templates:
         """`doubt` is given the event type of each action link, and says what is wrong with it."""
         return self._once(
             lambda source: (
-                TemplateProblem(source.path, program.template.name, line, message)
+                TemplateProblem(source.path, program.file, line, message)
                 for program in self._folder.reach(source)[0]
                 for type, line in program.facts.actions.items()
                 if (message := doubt(type))
@@ -124,7 +124,7 @@ class Templates:
             source.path: {
                 path
                 for program in self._folder.reach(source)[0]
-                if (path := program.template.name) and path in self._files
+                if (path := program.file) and path in self._files
             }
             for source in (*variants.sources(name, self._spec(name)), *self._own_default(name))
         }

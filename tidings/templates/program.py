@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from threading import Lock
 from traceback import walk_tb
 from types import CodeType
 from typing import Any, NamedTuple
@@ -16,11 +16,12 @@ from jinja2.runtime import Context
 
 from tidings.model.fields import suggest
 from tidings.templates.errors import TemplateError
-from tidings.templates.facts import Facts, facts_of
+from tidings.templates.facts import facts_of, nodes_of, only
 from tidings.templates.filters import FILTERS, TESTS
 from tidings.templates.rewrite import Rewriter, label_of
 from tidings.templates.sandbox import Sandbox
 from tidings.templates.scope import MAX_OUTPUT, SCOPE, too_large
+from tidings.templates.simple import surely_compiles
 
 MAX_SOURCE = 512 * 1024
 
@@ -45,12 +46,41 @@ class _Template(Template):
         return scope.modules[key]
 
 
-@dataclass(frozen=True, slots=True)
+class _Compiled:
+    """What a source alone decides. The files that it names are found by the sandbox it runs in."""
+
+    def __init__(
+        self, tree: nodes.Template, file: str | None = None, constant: str | None = None
+    ) -> None:
+        every = nodes_of(tree)
+        _check_calls(every)
+        self.facts, self.file, self.constant = facts_of(every), file, constant
+        self._form: nodes.Template | CodeType = tree
+        self._making = Lock()
+        # Making code is most of a config's loading, so it waits for the first use unless it could
+        # fail. A file may be first used deep inside others, where little of the stack is left.
+        if file or not surely_compiles(every):
+            self.code()
+
+    def code(self) -> CodeType:
+        # The tree is rewritten in place, and two threads may render one template.
+        with self._making:
+            if isinstance(self._form, nodes.Template):
+                tree = Rewriter().visit(self._form).set_environment(_COMPILER)
+                self._form = _COMPILER.compile(tree, name=self.file)
+            return self._form
+
+
 class Program:
-    template: Template
-    facts: Facts
-    # The whole output, when the source has no Jinja in it.
-    constant: str | None = None
+    def __init__(self, sandbox: Sandbox, compiled: _Compiled) -> None:
+        self._sandbox, self._compiled = sandbox, compiled
+        self.file, self.facts = compiled.file, compiled.facts
+        # The whole output, when the source has no Jinja in it.
+        self.constant = compiled.constant
+
+    @cached_property
+    def template(self) -> Template:
+        return _Template.from_code(self._sandbox, self._compiled.code(), self._sandbox.globals)
 
     def render(self, variables: dict[str, Any]) -> str:
         """Run in the current scope. `variables` must include `GLOBALS`."""
@@ -74,20 +104,8 @@ class Program:
         return context.vars["result"]
 
 
-class _Compiled(NamedTuple):
-    """What a source alone decides. The files that it names are found by the sandbox it runs in."""
-
-    code: CodeType
-    facts: Facts
-    constant: str | None
-
-    def bound(self, sandbox: Sandbox) -> Program:
-        template = _Template.from_code(sandbox, self.code, sandbox.globals)
-        return Program(template, self.facts, self.constant)
-
-
 def compile_template(sandbox: Sandbox, source: str, file: str | None = None) -> Program:
-    return _compile_template(source, file).bound(sandbox)
+    return Program(sandbox, _compile_template(source, file))
 
 
 # A new config version repeats nearly every source of the last.
@@ -107,7 +125,7 @@ def _compile_template(source: str, file: str | None) -> _Compiled:
             # But a fault at the very end of such a tag has moved down a line.
             _COMPILER.parse(source)
             raise
-        return _compile(tree, file, constant)
+        return _Compiled(tree, file, constant)
 
 
 def has_minified_css(source: str) -> bool:
@@ -124,7 +142,7 @@ def compile_value(sandbox: Sandbox, source: str) -> Program:
                 "conditions with 'and' or 'or'",
                 parser.stream.current.lineno,
             )
-        return _giving(value).bound(sandbox)
+        return _giving(sandbox, value)
 
 
 class Whole(NamedTuple):
@@ -142,28 +160,18 @@ def compile_whole(sandbox: Sandbox, source: str) -> Whole | None:
                 if isinstance(value, nodes.CondExpr) and value.expr2 is None:
                     value.expr2 = nodes.Const(None)
                 label = label_of(value)
-                return Whole(_giving(value).bound(sandbox), label)
+                return Whole(_giving(sandbox, value), label)
     return None
 
 
-def _giving(value: nodes.Expr) -> _Compiled:
+def _giving(sandbox: Sandbox, value: nodes.Expr) -> Program:
     assign = nodes.Assign(nodes.Name("result", "store"), value, lineno=1)
-    return _compile(nodes.Template([assign], lineno=1), None, None)
+    return Program(sandbox, _Compiled(nodes.Template([assign], lineno=1)))
 
 
-def _compile(tree: nodes.Template, file: str | None, constant: str | None) -> _Compiled:
-    _check_calls(tree)
-    facts = facts_of(tree)
-    tree = Rewriter().visit(tree)
-    tree.set_environment(_COMPILER)
-    code = _COMPILER.compile(tree, name=file)
-    return _Compiled(code, facts, constant)
-
-
-def _check_calls(tree: nodes.Template) -> None:
+def _check_calls(tree: list[nodes.Node]) -> None:
     # Jinja leaves an unknown filter inside an `if` to fail when it is reached.
-    call: Any
-    for call in tree.find_all((nodes.Filter, nodes.Test)):
+    for call in only(tree, nodes.Filter, nodes.Test):
         word, known = ("filter", FILTERS) if isinstance(call, nodes.Filter) else ("test", TESTS)
         if call.name not in known:
             hint = suggest(call.name, known) or f"; use one of {', '.join(sorted(known))}"

@@ -72,7 +72,7 @@ class Fields(Model):
     @model_validator(mode="after")
     def _one_spelling_each(self) -> Self:
         for keys in SPELLINGS.values():
-            given = [key for key in keys if getattr(self, key, None) is not None]
+            given = [key for key in keys if vars(self).get(key) is not None]
             if len(given) > 1:
                 raise ValueError(f"{given[0]} and {given[1]} set the same thing; keep one")
         return self

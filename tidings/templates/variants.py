@@ -77,13 +77,15 @@ def _layers(
 
 
 def _fields(path: Path, layer: Fields) -> dict[str, Source]:
+    # Not `getattr`: a model is slow to say that it has no such field.
+    given = vars(layer)
     return {
         field: Source(
             (*path, "from" if key == "sender" else key), text, key.endswith(("_file", "layout"))
         )
         for field, keys in SPELLINGS.items()
         for key in keys
-        if (text := getattr(layer, key, None)) is not None
+        if (text := given.get(key)) is not None
     }
 
 
@@ -91,7 +93,7 @@ def _trees(path: Path, layer: Fields) -> dict[str, Tree]:
     return {
         key: Tree((*path, key), _with_sources((*path, key), written))
         for key in STRUCTURED
-        if (written := getattr(layer, key, None)) is not None
+        if (written := vars(layer).get(key)) is not None
     }
 
 
