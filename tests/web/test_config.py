@@ -1,5 +1,7 @@
 import json
 
+from tidings.runtime import live
+
 
 async def test_a_config_is_previewed_applied_refused_and_rolled_back(pipeline):
     async def put(**body):
@@ -48,3 +50,13 @@ async def test_simulating_uses_stored_recipients_and_stores_nothing(pipeline):
     assert await pipeline.sql("SELECT 1 FROM events") == []
     answer = await pipeline.http.post("/v1/simulate", json={"event": {"type": "ping"}})
     assert answer.json()["errors"][0]["field"] == "event.to"
+
+
+async def test_the_process_that_takes_a_config_loads_it_only_once(pipeline, monkeypatch):
+    loads, load = [], live.load
+    monkeypatch.setattr(live, "load", lambda *given: loads.append(given) or load(*given))
+    files = pipeline.config_files(rules={"pong": {"event": "pong", "steps": [{"send": "inbox"}]}})
+    await pipeline.call("PUT", "/v1/config", {"files": files})
+    config = pipeline.runtime.config
+    assert (config.version, config.rules.version, len(loads)) == (2, 2, 1)
+    assert "pong" in config.rules.rules

@@ -56,6 +56,8 @@ class Runtime:
         # By lane: the dispatchers that run in this process.
         self.shortcuts: dict[str, Shortcut] = {}
         self._seen = 0
+        # The files that this process last applied and what they gave, so that they load only once.
+        self._checked: tuple[Mapping[str, str], Config] | None = None
         self._listeners: list[Callable[[], object]] = []
         self._reloading = asyncio.Lock()
         self._applied = asyncio.Event()
@@ -87,6 +89,8 @@ class Runtime:
         `edits` is given those two, and says which edits the new one holds, or refuses it.
         """
         new = await self.check(files)
+        if not dry_run:
+            self._checked = dict(files), new
         number = None
         while number is None:
             await self.reload()
@@ -133,7 +137,7 @@ class Runtime:
                 return
             files = version.files(self.keyring)
             try:
-                config = await asyncio.to_thread(load, files, version.number)
+                config = await self._load(files, version.number)
                 rules = await with_removed(self.db, self.keyring, config.rules, self.config.rules)
                 self.config = replace(config, rules=rules, edits=version.edits)
                 self.db.listeners = {
@@ -148,6 +152,12 @@ class Runtime:
             self._seen = version.number
             for listener in self._listeners:
                 listener()
+
+    async def _load(self, files: Mapping[str, str], number: int) -> Config:
+        if self._checked and self._checked[0] == files:
+            config = self._checked[1]
+            return replace(config, version=number, rules=replace(config.rules, version=number))
+        return await asyncio.to_thread(load, files, number)
 
     async def _newer_rules(self, version: int | None) -> RuleSet:
         if version is None or version > self._seen:
