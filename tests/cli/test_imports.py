@@ -54,4 +54,4 @@ def test_emit_loads_little_more_than_its_http_client(monkeypatch, unused_tcp_por
     monkeypatch.setenv("TIDINGS_API_KEY", "key")
     found = loaded(COMMAND.format(words=["emit", "a.b", "--to", "ada", "--data", "{}"]))
     assert "tidings.cli.api" in found
-    assert not found & {*SERVERS, *WHEN_USED, "jinja2", "rich", "tidings.model.fields"}
+    assert not found & {*SERVERS, *WHEN_USED, "h2", "jinja2", "rich", "tidings.model.fields"}

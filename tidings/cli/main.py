@@ -82,6 +82,9 @@ def main() -> None:
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     # httpx would load its own command, with Rich, Click and Pygments. It does well without.
     sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+    if sys.argv[1:2] == ["emit"]:
+        # Likewise HTTP/2, which only providers speak. Scripts run this command in loops.
+        sys.modules.setdefault("h2", None)  # type: ignore[arg-type]
     try:
         app(prog_name="tidings")
     except TidingsError as error:
