@@ -1,7 +1,7 @@
-"""How long commands take to start: against importing the server, and against an older commit.
+"""How long commands take to start, and a large config to be live, against an older commit.
 
-The targets: `--help` and the client under a third of the server's time, and `emit` and `test`
-under half of their own at that commit.
+The targets: `--help` and the client under a third of the server's time, `emit` and `test` under
+half of their own at that commit, and the config live within two seconds where it was applied.
 """
 
 import argparse
@@ -11,9 +11,13 @@ import subprocess
 import sys
 import tempfile
 import threading
+from contextlib import ExitStack
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from statistics import median
+
+from benchmarks import large_config
+from tidings.dev.postgres import Postgres
 
 ROOT = Path(__file__).parents[1]
 # What `tidings serve` loads for all of its roles, before any provider.
@@ -50,6 +54,26 @@ def seconds(source, arguments, environ):
     return used.ru_utime + used.ru_stime
 
 
+def applying(sources, folder, rounds):
+    """For each source, the medians of what `large_config` measures."""
+    environ = {name: value for name, value in os.environ.items() if "TIDINGS_" not in name} | {
+        "TIDINGS_SECRET_KEY": "a secret key for the benchmarks",
+        "TIDINGS_PUBLIC_URL": "https://tidings.example.com",
+        "TIDINGS_LOG_LEVEL": "error",
+    }
+    with ExitStack() as stack:
+        appliers = []
+        for number, source in enumerate(sources):
+            postgres = stack.enter_context(Postgres(folder / f"postgres-{number}"))
+            own = environ | {"TIDINGS_DATABASE_URL": postgres.url}
+            appliers.append(stack.enter_context(large_config.serving(source, own)))
+        turns = [[apply(turn) for apply in appliers] for turn in range(rounds + 1)]
+    return [
+        {name: median(each[name] for each in taken) for name in taken[0]}
+        for taken in zip(*turns[1:], strict=True)
+    ]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=9, help="default: 9")
@@ -72,6 +96,7 @@ def main():
             {name: seconds(*run, environ) for name, run in runs.items()}
             for _ in range(options.rounds + 1)
         ]
+        live, before = applying([ROOT, old], Path(old), min(options.rounds, 3))
     taken = {name: median(each[name] for each in rounds[1:]) * 1000 for name in runs}
     comparisons = [(name, "server", "importing the server", 1 / 3) for name in LIGHT]
     comparisons += [(name, f"old {name}", options.against, 1 / 2) for name in HALVED]
@@ -80,6 +105,16 @@ def main():
         ratio = taken[name] / taken[other]
         print(f"{name}: {taken[name]:.0f} ms, {ratio:.2f} of {called} ({taken[other]:.0f} ms)")
         missed += [name] * (ratio >= target)
+    for name, what in {
+        "here": "live where they were applied",
+        "cpu": "CPU there",
+        "elsewhere": "live in a second server",
+    }.items():
+        print(
+            f"{large_config.RULES:,} mostly new rules, {what}: {live[name]:.2f} s, "
+            f"{live[name] / before[name]:.2f} of {options.against} ({before[name]:.2f} s)"
+        )
+    missed += ["the large config"] * (live["here"] >= 2)
     if missed:
         sys.exit(f"Over the target: {', '.join(missed)}.")
 
