@@ -15,6 +15,8 @@ WHEN_USED = {
     *("tidings.dev", "tidings.providers.push.fcm", "tidings.providers.sms.twilio"),
 }
 SERVE = """
+import tidings.cli.main
+tidings.cli.main._spare_extras(["serve"])
 from tidings.cli import process
 from tidings.model.settings import Settings
 process.preload(Settings(database_url=""), {roles})
@@ -39,7 +41,7 @@ def loaded(code):
 def test_a_role_loads_nothing_that_only_some_configs_need():
     every = loaded(SERVE.format(roles=["api", "scheduler", "worker"]))
     assert {"fastapi", "tidings.channels.worker", "tidings.planner.duties"} <= every
-    assert not every & WHEN_USED
+    assert not every & {*WHEN_USED, "pygments", "rich"}
     assert not loaded(SERVE.format(roles=["worker"])) & {"fastapi", "tidings.planner.duties"}
 
 

@@ -76,15 +76,25 @@ app = typer.Typer(
 )
 
 
-def main() -> None:
-    spare_the_start()
+def _spare_extras(command: list[str]) -> None:
+    """Libraries load these if they can, and do well without."""
+    modules: dict[str, Any] = sys.modules
     # Pydantic would search every installed package for plug-ins, which see all input.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
-    # httpx would load its own command, with Rich, Click and Pygments. It does well without.
-    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
-    if sys.argv[1:2] == ["emit"]:
-        # Likewise HTTP/2, which only providers speak. Scripts run this command in loops.
-        sys.modules.setdefault("h2", None)  # type: ignore[arg-type]
+    # httpx's own command, with Rich, Click and Pygments.
+    modules.setdefault("httpx._main", None)
+    if command == ["emit"]:
+        # Only providers speak HTTP/2, and scripts run this command in loops.
+        modules.setdefault("h2", None)
+    elif command == ["serve"] and modules.setdefault("rich", None) is None:
+        # Tracebacks are logged plainly. A plug-in may still want Rich.
+        import_module("structlog")
+        del modules["rich"]
+
+
+def main() -> None:
+    spare_the_start()
+    _spare_extras(sys.argv[1:2])
     try:
         app(prog_name="tidings")
     except TidingsError as error:

@@ -27,6 +27,8 @@ def preload(settings: Settings, roles: Collection[str]) -> None:
     if "api" in roles and settings.sign_on:
         import_module("authlib.oidc.core")
     _build(Model)
+    if "api" in roles:
+        import_module("tidings.web.api").prepare_routes()
 
 
 def _build(model: type[Model]) -> None:

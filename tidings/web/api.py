@@ -80,6 +80,12 @@ def _routed(runtime: Runtime, intake: Intake, keys: Keys, extra: Sequence[APIRou
     return app
 
 
+def prepare_routes() -> None:
+    """FastAPI prepares a route when a request first passes it, which each fork would repeat."""
+    for route in _usual().routes:
+        route.matches({"type": "http", "method": "GET", "path": "/-", "headers": []})
+
+
 @cache
 def _usual() -> APIRouter:
     """Routes are slow to prepare and hold no state, so a process's applications share them."""
