@@ -18,6 +18,10 @@ Layer = tuple[dict[str, Any], dict[str, Any]]
 _MEMBERS = Arrays(tables.members, "tenant recipient")
 _LAYERS = text(f"""
     SELECT given.*, profile, preferences FROM {_MEMBERS} JOIN members USING (tenant, recipient)""")
+_WITH_LAYERS = text(f"""
+    SELECT given.*, r.profile, r.preferences, m.profile, m.preferences
+    FROM {_MEMBERS} LEFT JOIN members m USING (tenant, recipient)
+    JOIN recipients r ON r.id = given.recipient""")
 _ROWS = Arrays(tables.members, "tenant recipient joined profile preferences")
 _SAVE = text(f"""
     INSERT INTO members (created_at, updated_at, {_ROWS.names}) SELECT :now, :now, * FROM {_ROWS}
@@ -46,10 +50,21 @@ async def load(
     tx: Transaction, people: Collection[Member], *, pin: bool = False
 ) -> dict[Member, Recipient]:
     """Those that are stored."""
+    # A pin must come first: a layer read with it could be older than the pin.
+    if not pin and any(each.tenant for each in people):
+        return await _with_layers(tx, people)
     general = await recipients.load(tx, {each.id for each in people}, pin=pin)
     found = {each: known for each in people if (known := general.get(each.id))}
     for member, layer in (await layers(tx, found)).items():
         found[member] = found[member].under(*layer)
+    return found
+
+
+async def _with_layers(tx: Transaction, people: Collection[Member]) -> dict[Member, Recipient]:
+    found = {}
+    for tenant, id, profile, wishes, *layer in await tx.rows(_WITH_LAYERS, **_MEMBERS.rows(people)):
+        general = Recipient.from_json(id, profile, wishes)
+        found[Member(tenant, id)] = general if layer[0] is None else general.under(*layer)
     return found
 
 
