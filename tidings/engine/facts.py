@@ -180,6 +180,13 @@ class Facts:
             self._actors_read |= actors
             self._recipients |= await self._batch.storage.recipients(actors)
 
+    async def load_small(self, digests: Iterable[Need]) -> None:
+        """Read the small events that these digests show at once, which `load` would do by one."""
+        shown = {e.seq: e for n in digests for e in self._wanted(n, members=True) if not e.loaded}
+        up_to = self._batch.budget.share(len(shown))
+        if seqs := [seq for seq, event in shown.items() if event.size <= up_to]:
+            self.events |= await self._batch.storage.events(seqs)
+
     def unload(self, need: Need) -> None:
         """Let go of large data that no other item of the batch will want."""
         event = self.events[need.event_seq]

@@ -81,6 +81,7 @@ class _Take:
         batch, going, stopped = self._batch, [], []
         rest = deque((each, Need.of(each)) for each in pending)
         facts = await Facts.gather(batch, [need for _, need in rest])
+        await facts.load_small(need for d, need in rest if need.digested and self._reads_all(d))
         attaching: set[int] = set()
 
         def weigh(item: tuple[Delivery, Need]) -> int:
