@@ -15,6 +15,9 @@ from tidings.telemetry.outcomes import Observer
 
 _DIALECT = dialect(paramstyle="numeric_dollar")  # type: ignore[no-untyped-call]
 
+# A statement whose answer nobody needs, with its parameters.
+Write = tuple[TextClause, Mapping[str, Any]]
+
 
 class AnyRow(asyncpg.Record):  # type: ignore[misc]
     """The driver's row, whose columns are also attributes."""

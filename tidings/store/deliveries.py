@@ -3,14 +3,14 @@
 import sys
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any, Protocol
 from uuid import UUID
 
-from sqlalchemy import text
+from sqlalchemy import TextClause, text
 
 from tidings.db.arrays import Arrays, FoldedArrays
-from tidings.db.transaction import Transaction
+from tidings.db.transaction import Transaction, Write
 from tidings.engine.changes import timers_of
 from tidings.model.content import Content
 from tidings.model.delivery import Channel, Delivery, Priority, Reason, Status
@@ -57,10 +57,9 @@ _LOCK = text(f"{_LOAD.text} FOR UPDATE")
 _INSERT = text(f"""{tallies.CHANGE}, {figures.CHANGE}, {timers.ADD}, made AS (
         INSERT INTO deliveries ({_NEW.names}, counted_at) SELECT *, updated_at FROM {_NEW})
     SELECT {timers.FIRST_FENCE}""")
-_UPDATE = text(f"""{tallies.CHANGE}, {figures.CHANGE}, {timers.CHANGE}, changed AS (
+_UPDATE = f"""{tallies.CHANGE}, {figures.CHANGE}, {timers.CHANGE}, changed AS (
         UPDATE deliveries SET {_CHANGED.assignments()}, counted_at = given.updated_at
-        FROM {_CHANGED} WHERE deliveries.id = given.id)
-    SELECT CAST(pg_current_xact_id() AS xid)""")
+        FROM {_CHANGED} WHERE deliveries.id = given.id)"""
 _RELOCK = text(f"""
     SELECT id, xmin FROM deliveries WHERE id = ANY({_IDS}) AND {timers.LOCKED_FIRST}
     ORDER BY id FOR UPDATE""")
@@ -181,20 +180,34 @@ async def insert(
     _saved(tx, deliveries)
 
 
+@cache
+def _update(*riders: TextClause) -> TextClause:
+    parts = "".join(f", rider_{n} AS ({each.text})" for n, each in enumerate(riders))
+    return text(f"{_UPDATE}{parts} SELECT CAST(pg_current_xact_id() AS xid)")
+
+
 async def save(
     tx: Transaction,
     deliveries: Sequence[Delivery],
     watchers: Watchers,
     counts: Counts | None = None,
+    riders: Sequence[Write] = (),
 ) -> None:
-    """Write locked deliveries. One that has ended loses its timer, and so any pending retry."""
+    """Write locked deliveries. One that has ended loses its timer, and so any pending retry.
+
+    `riders` go in the same statement, in any order, so their parameters need names of their own.
+    """
     if not deliveries:
+        for statement, params in riders:
+            await tx.execute(statement, **params)
         return
     counted = _counted(deliveries, counts or {})
     following = timers_of(deliveries, tx.now)
     due = following.timers + await _call_back(tx, deliveries, watchers)
     moves = timers.changing(tx, due, following.dropped)
-    version = await tx.value(_UPDATE, **counted, **moves, **_CHANGED.objects(deliveries))
+    riding = {name: value for _, params in riders for name, value in params.items()}
+    update = _update(*(statement for statement, _ in riders))
+    version = await tx.value(update, **counted, **moves, **riding, **_CHANGED.objects(deliveries))
     for each in deliveries:
         each.version = version
     await timers.hasten_each(tx, following.hastened)
@@ -254,9 +267,9 @@ async def copies(tx: Transaction, ids: Collection[UUID]) -> dict[UUID, list[str]
     return {id: [*(cc or ()), *(bcc or ())] for id, cc, bcc in rows}
 
 
-async def keep_contents(tx: Transaction, contents: Mapping[UUID, Content]) -> None:
-    if contents:
-        await tx.execute(_KEEP, **_CONTENTS.rows((id, c.to_json()) for id, c in contents.items()))
+def keeping(contents: Mapping[UUID, Content]) -> list[Write]:
+    rows = [(id, content.to_json()) for id, content in contents.items()]
+    return [(_KEEP, _CONTENTS.rows(rows))] if rows else []
 
 
 async def keep_links(tx: Transaction, links: Collection[tuple[str, UUID, str]]) -> None:

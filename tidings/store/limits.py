@@ -9,7 +9,7 @@ from sqlalchemy import text
 
 from tidings.db.arrays import Arrays
 from tidings.db.database import Database
-from tidings.db.transaction import Transaction
+from tidings.db.transaction import Transaction, Write
 from tidings.engine.changes import Spend, TenantSpend
 from tidings.model.keys import Key, Tenant, fold
 from tidings.rules.caps import InLine, Meter
@@ -99,9 +99,8 @@ async def change_lines(
             await tx.execute(statement, **_PLACES.rows(places))
 
 
-async def save_caps(tx: Transaction, caps: Collection[tuple[Key, object, datetime]]) -> None:
-    if caps:
-        await tx.execute(_SAVE_CAPS, **_CAPS.rows(caps))
+def saving_caps(caps: Collection[tuple[Key, object, datetime]]) -> list[Write]:
+    return [(_SAVE_CAPS, _CAPS.rows(caps))] if caps else []
 
 
 async def lock_spend(

@@ -50,8 +50,8 @@ async def write(
     count_runs(counts, changes.entered, changes.decisions, tx.now)
     await deliveries.insert(tx, changes.made, watchers, counts, shortcuts)
     await deliveries.revise(tx, changes.revised)
-    await deliveries.save(tx, changes.changed, watchers, counts)
-    await deliveries.keep_contents(tx, changes.contents)
+    riders = deliveries.keeping(changes.contents) + limits.saving_caps(changes.caps)
+    await deliveries.save(tx, changes.changed, watchers, counts, riders)
     await deliveries.keep_links(tx, changes.short_links)
 
     await runs.save_dedupes(tx, changes.dedupes)
@@ -68,7 +68,6 @@ async def write(
     await presence.record(tx, changes.presence)
     await suppressions.add(tx, changes.suppressions)
     await suppressions.lift_stops(tx, changes.starts)
-    await limits.save_caps(tx, changes.caps)
     await limits.change_lines(tx, joining=changes.in_line, leaving=changes.out_of_line)
     await limits.add_spend(tx, changes.spend)
     await limits.add_tenant_spend(tx, changes.tenant_spend)
