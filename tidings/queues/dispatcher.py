@@ -6,12 +6,10 @@ lane there is no choice to make, so new timers are stored already leased and ski
 """
 
 import asyncio
-import time
-from collections import deque
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from datetime import timedelta
-from math import ceil, inf
+from math import ceil
 
 from aio_pika import DeliveryMode, Message
 from aio_pika.abc import AbstractChannel, AbstractQueue
@@ -22,6 +20,7 @@ from tidings.model.errors import ServiceUnavailable
 from tidings.model.lanes import Timer
 from tidings.queues.broker import Broker, pack
 from tidings.queues.consumer import PREFETCH
+from tidings.queues.recent import Recent
 from tidings.scheduler.agenda import Agenda
 from tidings.scheduler.timers import Ticket
 from tidings.telemetry.logs import log
@@ -29,8 +28,6 @@ from tidings.telemetry.logs import log
 # In messages. With the consumers' prefetch, it is all the work that the broker ever holds.
 SHORT = 12
 _SHORTEST = 3
-# In seconds. Without tenants there is no choice to go stale, and a longer queue is cheaper.
-_RECENT, _RECENT_ALONE, _ALONE_AFTER = 0.3, 2.0, 600
 # The broker's cost is for each message, not each id.
 _TICKETS_A_MESSAGE = 125
 _BATCH = 500
@@ -46,17 +43,8 @@ class Dispatcher:
         self._opened: tuple[AbstractChannel, AbstractQueue] | None = None
         self._room = 0
         self._consumers = 1
-        self._shared_at = -inf
-        # When each recent step was, and how many tickets it published.
-        self._published: deque[tuple[float, int]] = deque()
+        self._recent = Recent(db.signals, lane)
         self._handed: set[asyncio.Task[None]] = set()
-
-    def _recent(self) -> int:
-        now = time.monotonic()
-        since = now - (_RECENT_ALONE if now - self._shared_at > _ALONE_AFTER else _RECENT)
-        while self._published and self._published[0][0] < since:
-            self._published.popleft()
-        return sum(count for _, count in self._published)
 
     async def wait(self) -> None:
         await self._agenda.due(self._lane)
@@ -77,14 +65,16 @@ class Dispatcher:
                 depth = await queue.declare()
             self._consumers = depth.consumer_count or 1
             # Messages grow before the queue does, since a take is no larger than a prefetch.
-            recent, waiting = self._recent(), depth.message_count or 0
+            recent, waiting = self._recent.tickets(), depth.message_count or 0
             spare = recent // _TICKETS_A_MESSAGE - PREFETCH * self._consumers
+            # The other dispatchers may have seen the same room.
+            most = int(SHORT / self._recent.dispatchers())
             # An empty queue may have kept its consumers waiting, so it gets more.
-            self._room = min(max(spare if waiting else recent, _SHORTEST), SHORT) - waiting
+            self._room = max(min(spare if waiting else recent, most), _SHORTEST) - waiting
         return self._room > 0
 
     def _largest(self) -> int:
-        largest = self._recent() // (_SHORTEST + PREFETCH * self._consumers)
+        largest = self._recent.tickets() // (_SHORTEST + PREFETCH * self._consumers)
         return min(max(largest, 1), _TICKETS_A_MESSAGE)
 
     def _limit(self) -> int:
@@ -128,9 +118,7 @@ class Dispatcher:
         size = min(self._largest(), ceil(len(tickets) / self._consumers))
         bodies = [pack(tickets[start : start + size]) for start in range(0, len(tickets), size)]
         self._room -= len(bodies)
-        self._published.append((time.monotonic(), len(tickets)))
-        if any(each.tenant for each in tickets):
-            self._shared_at = time.monotonic()
+        self._recent.add(len(tickets), of_tenants=any(each.tenant for each in tickets))
         return bodies
 
     async def _publish(self, bodies: Sequence[bytes]) -> None:
