@@ -138,3 +138,22 @@ async def test_a_process_that_cannot_start_ends_the_command_with_its_error(clust
     [error] = [line for line in done.stderr.splitlines() if not line.startswith("{")]
     assert done.returncode == 1
     assert error.startswith("error: TIDINGS_SECRET_KEY")
+
+
+STOPPED_AT_ONCE = """
+import os, signal, socket, time
+from tidings.cli.forking import Parent
+
+# On one core, the parent passes the signal on before the new process has had a turn.
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+os.register_at_fork(after_in_parent=lambda: signal.raise_signal(signal.SIGTERM))
+for _ in range(20):
+    Parent(1, socket.socket(), lambda *_: (time.sleep(5), os._exit(3))).run()
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It steers Linux's scheduler.")
+def test_a_stop_reaches_a_process_that_was_only_just_forked():
+    done = subprocess.run([sys.executable, "-c", STOPPED_AT_ONCE], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr

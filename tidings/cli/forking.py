@@ -79,9 +79,12 @@ class Parent:
                 self._ended(child, os.waitstatus_to_exitcode(status))
         elif child.at <= time.monotonic():
             child.refusal.write(None)
+            # Python forgets a signal that reaches a new process before its first turn.
+            signal.pthread_sigmask(signal.SIG_BLOCK, _STOPS)
             child.at, child.pid = time.monotonic(), os.fork()
             if not child.pid:
                 self._become(child)
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOPS)
 
     def _ended(self, child: _Child, code: int) -> None:
         seat, child.pid, refusal = child.seat, None, child.refusal.read()
@@ -119,6 +122,7 @@ class Parent:
             signal.set_wakeup_fd(-1)
             for number in (*_STOPS, signal.SIGCHLD):
                 signal.signal(number, signal.SIG_DFL)
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, _STOPS)
             os.close(self._held)
             threading.Thread(target=self._end_with_parent, daemon=True).start()
             if not self._stopping:
