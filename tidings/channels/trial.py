@@ -9,7 +9,7 @@ from pydantic import Field
 
 from tidings.channels.calls import call
 from tidings.channels.pausing import check_provider
-from tidings.config.wording import categories_of
+from tidings.config.content_scope import categories_of
 from tidings.model import addresses
 from tidings.model.consent import ALL, in_force
 from tidings.model.content import Content

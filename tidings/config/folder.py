@@ -9,6 +9,7 @@ from pathlib import Path
 from tidings.config.errors import ConfigInvalid, Problem
 
 MAX_FILE_BYTES = 2 * 2**20
+TOO_LARGE = "this file is over 2 MiB; split it"
 SCHEMA_FILE = "tidings.schema.json"
 
 _CONFIG = (".yaml", ".yml", ".json")
@@ -81,7 +82,7 @@ def read_text(path: Path, name: str) -> str:
     except OSError as error:
         raise ConfigInvalid.at(name, None, f"cannot read it: {error.strerror}") from None
     if len(raw) > MAX_FILE_BYTES:
-        raise ConfigInvalid.at(name, None, "this file is over 2 MiB; split it")
+        raise ConfigInvalid.at(name, None, TOO_LARGE)
     return decode(raw, name)
 
 

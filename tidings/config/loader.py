@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from tidings.config import advice, references
 from tidings.config.errors import ConfigInvalid, Problem, in_order
-from tidings.config.folder import MAX_FILE_BYTES, is_config, tidy
+from tidings.config.folder import MAX_FILE_BYTES, TOO_LARGE, is_config, tidy
 from tidings.config.languages import read_wording
 from tidings.config.literals import literal_problems
 from tidings.config.nodes import Spot
@@ -139,7 +139,7 @@ def _unstorable(name: str, text: str) -> Iterator[Problem]:
     if not name or storable(name, 255) != name:
         yield Problem(storable(name, 255), None, "", "give the file a name of plain text")
     elif len(text) > MAX_FILE_BYTES:
-        yield Problem(name, None, "", "this file is over 2 MiB; split it")
+        yield Problem(name, None, "", TOO_LARGE)
     elif storable(text, len(text)) != text:
         lines = enumerate(tidy(text).split("\n"), start=1)
         line = next(number for number, each in lines if storable(each, len(each)) != each)

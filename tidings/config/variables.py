@@ -1,7 +1,7 @@
 """`${NAME}`, read from a server's environment only at the moment of use."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import cache
 from typing import Any, NoReturn, TypeVar, cast
 
@@ -10,6 +10,7 @@ from pydantic_core import ErrorDetails
 
 from tidings.config.nodes import Path, Spot
 from tidings.config.reading import explain
+from tidings.model.documents import leaves
 from tidings.model.environment import variable
 from tidings.model.errors import FieldError, Invalid
 from tidings.model.fields import path_of
@@ -72,7 +73,9 @@ def resolve(
 
 def read_supplied(model: type[M], raw: Mapping[str, Any], supplied: Mapping[str, Any]) -> M | None:
     """Check a tenant's values, leaving variables unread. None if a rule needs one of those."""
-    unread = {k: _Unread() for k, value in raw.items() if any("${" in t for t in _texts(value))}
+    unread = {
+        k: _Unread() for k, value in raw.items() if any("${" in t for t in leaves(value, str))
+    }
     try:
         return cast(M, _passing_unread(model).model_validate({**raw, **unread, **supplied}))
     except ValidationError as refusal:
@@ -88,17 +91,9 @@ def _is_under(error: ErrorDetails, keys: Collection[str]) -> bool:
     return bool(error["loc"]) and error["loc"][0] in keys
 
 
-def _texts(value: object) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, Mapping | list):
-        for child in value.values() if isinstance(value, Mapping) else value:
-            yield from _texts(child)
-
-
 def _masks(supplied: Mapping[str, Any]) -> dict[str, str]:
     # Hiding a placeholder such as "a" would only garble the message.
-    return {text: "…" for text in _texts(supplied) if len(text) > 3}
+    return {text: "…" for text in leaves(supplied, str) if len(text) > 3}
 
 
 def _hide(message: str, masks: Mapping[str, str]) -> str:

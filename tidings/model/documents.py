@@ -1,11 +1,14 @@
 """JSON as users send it: read strictly, so that whatever is accepted can be stored and sent."""
 
+from collections.abc import Iterator, Mapping
 from math import isfinite
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic_core import from_json, to_json
 
 from tidings.model.errors import FieldError, Invalid, TooLarge, path_of
+
+T = TypeVar("T")
 
 MAX_DEPTH = 64
 # More than an event of the largest size can hold.
@@ -69,6 +72,15 @@ def check(value: object, path: tuple[str | int, ...] = ()) -> None:
 
 def dump(value: object) -> str:
     return to_json(value).decode()
+
+
+def leaves(value: object, kind: type[T]) -> Iterator[T]:
+    """The values of that kind, at any depth."""
+    if isinstance(value, kind):
+        yield value
+    elif isinstance(value, Mapping | list):
+        for each in value.values() if isinstance(value, Mapping) else value:
+            yield from leaves(each, kind)
 
 
 def merge(stored: Any, patch: Any) -> Any:

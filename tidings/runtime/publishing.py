@@ -5,11 +5,11 @@ import secrets
 from functools import partial
 
 from tidings.config.changes import changes
+from tidings.config.content_scope import Announced, beyond_wording
 from tidings.config.drafts import TemplateDraft
 from tidings.config.edits import Edit
 from tidings.config.spec import Config
 from tidings.config.template_texts import with_templates
-from tidings.config.wording import Announced, beyond_wording
 from tidings.model.errors import Conflict, Forbidden
 from tidings.model.releases import Release
 from tidings.runtime.configs import Applied, applied, files_of

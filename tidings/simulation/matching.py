@@ -1,11 +1,12 @@
 """A scenario's expectations against what happened, wherever it happened."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
 
 from tidings.model.delivery import Channel, Reason, Status
+from tidings.model.documents import leaves
 from tidings.model.run import Why
 from tidings.simulation.scenario import Expected, ExpectedDecision, Scenario
 
@@ -135,17 +136,9 @@ def holds_text(expected: Expected, actual: Actual) -> bool:
         actual.body,
         actual.url or "",
         actual.html or "",
-        *_texts(actual.content),
+        *leaves(actual.content, str),
     )
     return all(any(_typed(text) in _typed(part) for part in parts) for text in expected.contains)
-
-
-def _texts(value: object) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, Mapping | list):
-        for each in value.values() if isinstance(value, Mapping) else value:
-            yield from _texts(each)
 
 
 def _same(expected: object, actual: object) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tidings.model.delivery import Channel
+from tidings.model.documents import leaves
 from tidings.templates.locales import matching
 from tidings.templates.spec import (
     SPELLINGS,
@@ -105,14 +106,6 @@ def _with_sources(path: Path, value: object) -> object:
     return Source(path, value) if isinstance(value, str) else value
 
 
-def _sources_in(value: object) -> Iterator[Source]:
-    if isinstance(value, Source):
-        yield value
-    elif isinstance(value, dict | list):
-        for each in value.values() if isinstance(value, dict) else value:
-            yield from _sources_in(each)
-
-
 def _copies(path: Path, key: str, entries: tuple[str, ...] | None) -> tuple[Source, ...]:
     return tuple(Source((*path, key, index), text) for index, text in enumerate(entries or ()))
 
@@ -125,7 +118,7 @@ def sources(name: str, spec: TemplateSpec) -> Iterator[Source]:
     """Everything written in a template, for every channel and locale."""
     for path, layer in _layers(name, spec, list(spec.locales), list(Channel)):
         yield from _fields(path, layer).values()
-        yield from _sources_in([tree.value for tree in _trees(path, layer).values()])
+        yield from leaves([tree.value for tree in _trees(path, layer).values()], Source)
         if isinstance(layer, EmailFields):
             yield from _copies(path, "cc", layer.cc)
             yield from _copies(path, "bcc", layer.bcc)

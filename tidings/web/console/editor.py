@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import Field
 
-from tidings.config import wording
+from tidings.config import content_scope
 from tidings.config.drafts import TemplateDraft
 from tidings.config.errors import ConfigInvalid, Problem
 from tidings.config.folder import tidy
@@ -77,7 +77,7 @@ class Editor:
     draft: TemplateDraft
     version: int
     revision: str
-    announced: wording.Announced
+    announced: content_scope.Announced
     problems: list[Problem] = field(default_factory=list)
     # What somebody else has meanwhile published where the draft has changed too, by box.
     clashes: dict[str, object] = field(default_factory=dict)
@@ -109,7 +109,7 @@ class Editor:
         """Why it is closed to somebody who may edit others."""
         if self.visit.admin or not self.visit.key.allows(Scope.CONTENT):
             return None
-        return wording.template_guard(self.config.rules, self.draft.name, self.announced)
+        return content_scope.template_guard(self.config.rules, self.draft.name, self.announced)
 
     @property
     def open(self) -> bool:
@@ -209,7 +209,11 @@ class Editor:
         texts |= dict(_texts({key: each for key, each in layer.items() if key != "locales"}, ()))
         for inner, text in texts.items():
             path = (*at, *inner)
-            locked = None if self.visit.admin or wording.is_wording(path) else "this is not wording"
+            locked = (
+                None
+                if self.visit.admin or content_scope.is_wording(path)
+                else "this is not wording"
+            )
             technical = str(inner[-1]).endswith(("_file", "layout", "format"))
             spare = len(inner) > 1 if text is None else technical
             yield Box(path_of(path), _label(inner if brief else path), text, path, locked, spare)
@@ -222,14 +226,14 @@ class Editor:
             for file in files
         }
         for path in sorted(used & self.draft.files.keys()):
-            guard = wording.file_guard(self.config, path, self.announced)
+            guard = content_scope.file_guard(self.config, path, self.announced)
             yield Box(
                 path, path, self.draft.files[path], locked=None if self.visit.admin else guard
             )
 
     def sharers(self, file: str) -> list[str]:
         """The other templates that use the file."""
-        return sorted(wording.users_of(self.config, file) - {self.draft.name})
+        return sorted(content_scope.users_of(self.config, file) - {self.draft.name})
 
     def _take_typed(self, locale: str) -> None:
         fields, files = deepcopy(dict(self.draft.fields)), dict(self.draft.files)
