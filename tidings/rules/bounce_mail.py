@@ -2,11 +2,12 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from datetime import datetime
+from datetime import UTC, datetime
 
 from tidings.model.addresses import bare, canonical
 from tidings.model.bounce_mail import Finding, Origin
 from tidings.model.delivery import Delivery, Status
+from tidings.model.extras import Extra
 from tidings.model.keyring import Keyring
 from tidings.model.outcomes import ReceiptKind
 from tidings.model.times import parse_instant
@@ -39,5 +40,9 @@ def attempt_of(delivery: Delivery, origin: Origin) -> tuple[str | None, datetime
     """Its provider, and when it began. That time tells a replay's bounce from an earlier one."""
     for entry in delivery.history:
         if entry["status"] == Status.SENDING and entry.get("attempt") == origin.attempt:
-            return entry["provider"], parse_instant(entry["at"])
+            at, replay = parse_instant(entry["at"]), delivery.extras.get(Extra.REPLAY)
+            if replay and origin.attempt <= replay["attempts"]:
+                # The replay's time is in whole seconds, and this may have begun in the same one.
+                at = min(at, datetime.fromtimestamp(replay["at"] - 1, UTC))
+            return entry["provider"], at
     return None, None
