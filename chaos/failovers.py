@@ -71,7 +71,9 @@ async def torment(
     emitted, began = workload.evidence.emitted.values(), time.monotonic()
     print(report.HEADING, flush=True)
     for number in count():
-        if number >= failovers and sum(each.accepted for each in emitted) >= events:
+        # Work that never arrives keeps the emitters resting, so the events might never be reached.
+        stuck = any(each.caught_up is None for each in recoveries)
+        if number >= failovers and (stuck or sum(each.accepted for each in emitted) >= events):
             break
         name, fault = _ROUND[number % len(_ROUND)]
         primary, replica = await patroni.whole()

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from itertools import count
@@ -19,8 +20,9 @@ _TICK = 0.2
 # After an outage the emitters make up for lost time, but no faster than this.
 _HURRY = 1.5
 # They rest while this many seconds of events are undelivered, so that the time to catch up shows
-# stranded work and not a slow machine.
-_LEAD = 8
+# stranded work and not a slow machine. Those are seconds at the pace that the machine has kept,
+# which counts as at least this share of the rate.
+_LEAD, _SLOWEST = 8, 0.1
 _BROADCAST_EVERY, _HEAVY_EVERY, _LINE_EVERY = 12, 6, 4
 _RECALL_EVERY, _WAVER_EVERY = 3, 1.5
 # Their runs wait, so what takes them back comes later.
@@ -40,9 +42,9 @@ class Workload:
         # Accepted immediate events, for whoever waits for them to arrive.
         self.owed: set[str] = set()
         self._client, self._seed, self._rate, self._seconds = client, seed, rate, seconds
-        self._sent, self._read, self._arrived = 0, 0, set[str]()
+        self._undelivered, self._read, self._arrived = Counter[str](), 0, set[str]()
         self._editions, self._extras, self._naming = count(), count(), 0
-        self._stopping = asyncio.Event()
+        self._began, self._stopping = time.monotonic(), asyncio.Event()
         self._tasks = asyncio.TaskGroup()
 
     async def apply_config(self, *, rename: bool = False) -> None:
@@ -125,7 +127,7 @@ class Workload:
                 emitted.accepted, emitted.acknowledged_at = True, time.time()
                 if emitted.kind is Kind.IMMEDIATE:
                     self.owed.add(name_of(event))
-                    self._sent += 1
+                    self._undelivered[tenant_of(name_of(event))] += 1
             elif not (
                 emitted.repeated or (emitted.expires_at and emitted.expires_at <= time.time())
             ):
@@ -211,16 +213,26 @@ class Workload:
 
     async def _room(self) -> bool:
         """Rest while too much is undelivered. False if it was stopped meanwhile."""
-        while self._backlog() > _LEAD * self._rate * MIX[Kind.IMMEDIATE] / 1000:
+        while self._backlog() > _LEAD * self._pace():
             if await self._stopped_within(_TICK):
                 return False
         return True
 
+    def _pace(self) -> float:
+        """Immediate events a second."""
+        asked = self._rate * MIX[Kind.IMMEDIATE] / 1000
+        kept = len(self._arrived) / (time.monotonic() - self._began)
+        return min(asked, max(kept, asked * _SLOWEST))
+
     def _backlog(self) -> int:
+        """As if each tenant had the longest line. They take turns, so that one sets the wait."""
         fresh = [each.payload for each in self.providers.webhook.received[self._read :]]
         self._read += len(fresh)
-        self._arrived.update(each["id"] for each in fresh if each["type"] == Kind.IMMEDIATE)
-        return self._sent - len(self._arrived)
+        for each in fresh:
+            if each["type"] == Kind.IMMEDIATE and each["id"] not in self._arrived:
+                self._arrived.add(each["id"])
+                self._undelivered[each.get("tenant", "")] -= 1
+        return max(self._undelivered.values(), default=0) * len(TENANTS)
 
     async def _take_back(self, name: str, after: float, way: int) -> None:
         emitted, call = self.evidence.emitted[name], self._client.call
