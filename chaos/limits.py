@@ -15,6 +15,9 @@ class _Turn(NamedTuple):
     # Its place among all the events that were emitted.
     age: int
     deferred_at: float | None
+    # When the line said that it would go, or else when it went. It shows the order of joining,
+    # which `deferred_at` does not: a worker can freeze between its take's start and the cap.
+    expected_at: float
     message: Message
 
 
@@ -49,8 +52,9 @@ def _deferring(evidence: Evidence) -> Iterator[Finding]:
     ages, lines = {id: age for age, id in enumerate(evidence.emitted)}, defaultdict(list)
     for message, [delivery, *_] in evidence.deliveries.items():
         if evidence.kind(message) is Kind.DEFERRED and (taken := takes(delivery)):
-            waits = (seconds(e["at"]) for e in delivery["history"] if e["reason"] == "capped")
-            turn = _Turn(taken[0], ages[message.event_id], next(waits, None), message)
+            wait = next((e for e in delivery["history"] if e["reason"] == "capped"), None)
+            times = (seconds(wait["at"]), seconds(wait["due_at"])) if wait else (None, taken[0])
+            turn = _Turn(taken[0], ages[message.event_id], *times, message)
             lines[message.member].append(turn)
     for line in map(sorted, lines.values()):
         for place, (before, turn) in enumerate(pairwise(line), start=1):
@@ -59,18 +63,19 @@ def _deferring(evidence: Evidence) -> Iterator[Finding]:
             joined_at = turn.deferred_at or before.taken_at
             if round(gap, 2) < TURN:
                 yield Breach.LIMIT, f"{turn.message} was taken {gap:.3f} s after the one before"
-            elif any(_waited(each, joined_at) and each.age < turn.age for each in line[place:]):
+            elif any(_was_ahead(each, turn, joined_at) for each in line[place:]):
                 yield Breach.OUT_OF_TURN, f"{turn.message} went before an older one: {_told(line)}"
 
 
-def _waited(turn: _Turn, by: float) -> bool:
-    return turn.deferred_at is not None and turn.deferred_at <= by
+def _was_ahead(other: _Turn, turn: _Turn, by: float) -> bool:
+    waited = other.deferred_at is not None and other.deferred_at <= by
+    return waited and other.age < turn.age and other.expected_at <= turn.expected_at
 
 
 def _told(line: list[_Turn]) -> str:
     """The whole line, in seconds after its first take, since the run's database is not kept."""
     start, parts = line[0].taken_at, []
-    for taken_at, _, deferred_at, message in line:
+    for taken_at, _, deferred_at, _, message in line:
         waited = f" deferred {deferred_at - start:.3f}" if deferred_at else ""
         parts.append(f"{message.event_id}{waited} taken {taken_at - start:.3f}")
     return ", ".join(parts)

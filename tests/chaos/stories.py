@@ -34,15 +34,16 @@ def story(
 ):
     """Events to one recipient, each with this history and these arrivals at the provider.
 
-    A line of the history is STATUS@TIME, or STATUS/REASON@TIME.
+    A line of the history is STATUS@TIME, or STATUS/REASON@TIME. It may end in >DUE.
     """
     evidence = Evidence(budget=budget, receipts=set(ids) if receipt else set())
     entries, attempt = [], 0
     for what, when in (line.split("@") for line in history.split()):
-        status, _, why = what.partition("/")
+        (status, _, why), (when, _, due) = what.partition("/"), when.partition(">")
         attempt += status == "sending"
         why = ("no_answer", LOST_WORKER.detail) if status == "unknown" else (why or None, None)
         entry = {"status": status, "at": at(float(when)), "attempt": attempt}
+        entry["due_at"] = at(float(due or when))
         entries.append(entry | {"reason": why[0], "detail": why[1]})
     for id in ids:
         message = Message(id, to, channel or CHANNELS[kind][0])

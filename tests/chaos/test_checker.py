@@ -8,12 +8,12 @@ from chaos.rules import CAP, Kind
 from tests.chaos.stories import DOUBTED, ONCE, found, story, together
 
 
-def in_line(*takes):
-    """Deferred at one moment, oldest first, and then taken at these times."""
+def in_line(*takes, places=(2, 3, 4)):
+    """Deferred at one moment, oldest first, to these places, and then taken at these times."""
     return together(
         *(
-            story(Kind.DEFERRED, f"scheduled/capped@1 sending@{t} sent@9", (t,), ids=[f"e{n}"])
-            for n, t in enumerate(takes)
+            story(Kind.DEFERRED, f"scheduled/capped@1>{p} sending@{t} sent@9", (t,), ids=[f"e{n}"])
+            for n, (t, p) in enumerate(zip(takes, places, strict=False))
         )
     )
 
@@ -50,6 +50,9 @@ def thinned(history, arrivals, holds=("a", "b"), *, carrier=None, **other):
         in_line(2, 2.5, 3),
         # The older one came to the cap only after the other had passed it.
         newcomer(3, older="scheduled/capped@3.1 sending@3.5"),
+        # The older one's worker froze before it reached the cap.
+        newcomer(3, older="scheduled/capped@2>3.5 sending@3.5"),
+        in_line(2, 4, 3, places=(2, 4, 3)),
         thinned(ONCE, (2.5,), ("b",), stopped_at=1.5),
         thinned(DOUBTED, (2.5, 7.5), stopped_at=4),
         thinned(DOUBTED, (2.5, 7.5), carrier={"stopped_at": 4}),
