@@ -53,8 +53,9 @@ def _deferring(evidence: Evidence) -> Iterator[Finding]:
     for message, [delivery, *_] in evidence.deliveries.items():
         if evidence.kind(message) is Kind.DEFERRED and (taken := takes(delivery)):
             wait = next((e for e in delivery["history"] if e["reason"] == "capped"), None)
-            times = (seconds(wait["at"]), seconds(wait["due_at"])) if wait else (None, taken[0])
-            turn = _Turn(taken[0], ages[message.event_id], *times, message)
+            deferred_at = seconds(wait["at"]) if wait else None
+            expected_at = seconds(wait["due_at"]) if wait else taken[0]
+            turn = _Turn(taken[0], ages[message.event_id], deferred_at, expected_at, message)
             lines[message.member].append(turn)
     for line in map(sorted, lines.values()):
         for place, (before, turn) in enumerate(pairwise(line), start=1):
