@@ -22,7 +22,7 @@ _FAULTS = (Fault.BAD_ADDRESS, Fault.THROTTLE, Fault.BAD_CREDENTIAL)
 
 def _packed(number, reply):
     """The adapter in one byte and the status in two; then `Retry-After`, a newline and the body."""
-    wait = reply.headers.get("retry-after", "").encode()
+    wait = reply.header("retry-after").encode()
     return bytes([number]) + reply.status.to_bytes(2) + wait + b"\n" + reply.raw
 
 
