@@ -7,6 +7,9 @@ import pytest
 
 from tidings.cli import offline
 
+# Which also keeps them from the oldest Typer, which always loads Rich.
+pytestmark = pytest.mark.slow
+
 SERVERS = {"aio_pika", "aiohttp", "asyncpg", "fastapi", "sqlalchemy", "structlog", "uvicorn"}
 # Each waits for a config, a setting or a message that needs it.
 WHEN_USED = {
@@ -37,7 +40,6 @@ def loaded(code):
     return set(subprocess.check_output(command, text=True).split())
 
 
-@pytest.mark.slow
 def test_a_role_loads_nothing_that_only_some_configs_need():
     every = loaded(SERVE.format(roles=["api", "scheduler", "worker"]))
     assert {"fastapi", "tidings.channels.worker", "tidings.planner.duties"} <= every
