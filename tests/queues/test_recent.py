@@ -1,5 +1,7 @@
 """A lane's queue is sized by what all its dispatchers have lately sent."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from tests.support.wait import eventually
@@ -37,3 +39,28 @@ async def test_dispatchers_count_each_other_only_while_they_work_in_one_lane(sig
     slack.add(10_000, of_tenants=True)
     assert slack.tickets() >= 20_000
     await eventually(lambda: counted((busy, 1000)) == (1, 1))
+
+
+@pytest.mark.parametrize(
+    ("steps", "held"),
+    [
+        ([0.005] * 8, 3),
+        ([0.005] * 7 + [30], 3),
+        ([0.125] * 8, 10),
+        ([30] * 8, 20),
+        ([30] * 8 + [0.005] * 8, 3),
+    ],
+)
+async def test_a_queue_of_tenants_grows_only_while_steps_are_slow(
+    signals, monkeypatch, steps, held
+):
+    clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
+    monkeypatch.setattr("tidings.queues.recent.time", clock)
+    recent = Recent(signals[0], "sms.normal")
+    for tenth in range(30):
+        clock.now = tenth / 10
+        recent.add(1, of_tenants=True)
+    clock.now += 0.05
+    for seconds in steps:
+        recent.stepped(seconds)
+    assert recent.tickets() == held

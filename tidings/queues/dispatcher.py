@@ -6,6 +6,7 @@ lane there is no choice to make, so new timers are stored already leased and ski
 """
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from datetime import timedelta
@@ -81,7 +82,7 @@ class Dispatcher:
         return min(_BATCH, max(self._room, 0) * self._largest())
 
     async def step(self) -> None:
-        seconds = self.lease.total_seconds()
+        seconds, began = self.lease.total_seconds(), time.monotonic()
         # Lease before publishing: a crash in between only delays the timers.
         if (limit := self._limit()) and (
             tickets := await self._db.run(
@@ -89,6 +90,7 @@ class Dispatcher:
             )
         ):
             await self._publish(self._messages(tickets))
+            self._recent.stepped(time.monotonic() - began)
 
     async def room_for(self, tx: Transaction, timers: Sequence[Timer]) -> int:
         free = self._is_open() and await self._agenda.needs_no_turn(tx, self._lane, timers)

@@ -9,6 +9,9 @@ from tidings.db.signals import Signals
 
 # In seconds. Without tenants there is no choice to go stale, and a longer queue is cheaper.
 _RECENT, _RECENT_ALONE, _ALONE_AFTER = 0.3, 2.0, 600
+# The queue holds at least this many steps' worth. Where CPU is short, steps are slow, and a queue
+# that was only as long as `_RECENT` would keep every batch too small to pay for its transaction.
+_STEPS = 8
 # A dispatcher tells the lane's others its rate this often, and is believed for this long.
 _TELL_EVERY, _BELIEVED = 0.5, 1.5
 
@@ -19,6 +22,8 @@ class Recent:
     def __init__(self, signals: Signals, lane: str) -> None:
         self._signals, self._topic, self._name = signals, f"dispatched {lane}", os.urandom(6).hex()
         self._shared_at = -inf
+        # How many seconds each of the last steps took.
+        self._steps: deque[float] = deque(maxlen=_STEPS)
         # When each recent step was, and how many tickets it published.
         self._published: deque[tuple[float, int]] = deque()
         self._told_at, self._untold = time.monotonic(), 0
@@ -37,10 +42,14 @@ class Recent:
                 self._signals.publish(self._topic, self._name, self._untold / seconds)
                 self._told_at, self._untold = now, 0
 
+    def stepped(self, seconds: float) -> None:
+        # One stall does not lengthen the queue.
+        self._steps.append(min(seconds, _RECENT_ALONE / _STEPS))
+
     def tickets(self) -> int:
         """Of all its dispatchers. It follows this one's own count, and so falls at once."""
         now = time.monotonic()
-        since = now - (_RECENT if self._is_shared(now) else _RECENT_ALONE)
+        since = now - (max(_RECENT, sum(self._steps)) if self._is_shared(now) else _RECENT_ALONE)
         while self._published and self._published[0][0] < since:
             self._published.popleft()
         return int(sum(count for _, count in self._published) * self.dispatchers())
