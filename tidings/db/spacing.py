@@ -9,7 +9,7 @@ import time
 
 # So the gap grows only while over 250 items arrive a second.
 _FOR_EACH_ITEM = 0.004
-_LONGEST = 0.06
+_LONGEST = 0.04
 _PATIENT = 0.1
 
 
