@@ -24,6 +24,7 @@ from tidings.dev.server import free_port
 ROOT = Path(__file__).parent.parent
 POSTGRES = {
     "shared_buffers": "2GB",
+    "min_wal_size": "1GB",
     "max_wal_size": "8GB",
     "max_connections": "500",
     "shared_preload_libraries": "pg_stat_statements",
@@ -128,6 +129,17 @@ class Rig:
     def servers(self):
         """For a `Meter`."""
         return {"postgres": [self.postgres.pid], "rabbitmq": [self.rabbitmq.pid]}
+
+    async def reuse_wal(self, files):
+        """Leave WAL files to be reused, as a server has that is not new.
+
+        Commits wait while a new file is filled with zeros, which is tens of milliseconds.
+        """
+        admin = await asyncpg.connect(self.postgres.url)
+        for _ in range(files):
+            await admin.execute("SELECT pg_logical_emit_message(false, '', ''), pg_switch_wal()")
+        await admin.execute("CHECKPOINT")
+        await admin.close()
 
     def vhost(self, name):
         """The URL of a new virtual host."""

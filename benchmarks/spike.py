@@ -15,6 +15,7 @@ def code(**data):
 
 
 async def benchmark(rig, options):
+    await rig.reuse_wal(options.wal_files)
     async with deployed(
         rig, ["api", "scheduler", "worker"], concurrency=options.concurrency
     ) as tidings:
@@ -36,4 +37,4 @@ async def benchmark(rig, options):
 
 
 if __name__ == "__main__":
-    main(benchmark, size=100_000, concurrency=128)
+    main(benchmark, size=100_000, concurrency=128, wal_files=64)
