@@ -25,10 +25,11 @@ _WIDE = [
     Settings(2, 400, 100),
     Settings(2, 400, 200),
     Settings(2, 1000, 500),
+    Settings(2, 2000, 500),
     Settings(3, 400, 200),
 ]
 SWEEP = {0: [Settings(2, 100, 50), *_WIDE], 100: _WIDE}
-BEST = {0: Settings(2, 400, 200), 100: Settings(2, 400, 200)}
+BEST = {0: Settings(2, 1000, 500), 100: Settings(2, 1000, 500)}
 
 
 def workers(settings):
