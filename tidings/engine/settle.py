@@ -28,8 +28,12 @@ async def settle(batch: Batch, results: Sequence[Result], usable: Callable[[str]
         # A delivery may have been erased meanwhile, wholly or all but its counts.
         if not (delivery := locked.get(call.delivery.id)):
             continue
+        refused = not isinstance(result.outcome, Accepted | Unknown)
+        # A commit whose answer was lost is done again, and must not refund twice.
+        if refused and settling.is_answered(delivery, call.attempt):
+            continue
         _apply(batch, result, delivery, usable)
-        if refused := not isinstance(result.outcome, Accepted | Unknown):
+        if refused:
             delivery.charge(call.outlet.name, -call.cost)
         if delivery.address is None:
             continue

@@ -149,7 +149,7 @@ class Delivery:
     # Its charges that the figures lack, by provider, and the bits that its last count added.
     charges: tuple[tuple[str, Decimal], ...] = ()
     newly: int = 0
-    # The transaction in which this process last saved it.
+    # The last transaction that this process saved it in, and knows to have committed.
     version: int | None = None
     # The event and status under which a broadcast's tallies count it now.
     tallied: tuple[int, Status] | None = None

@@ -112,6 +112,12 @@ def doubt(rules: RuleSet, delivery: Delivery, now: datetime) -> None:
     settle(rules, delivery, delivery.attempts, delivery.provider or "", LOST_WORKER, now)
 
 
+def is_answered(delivery: Delivery, attempt: int) -> bool:
+    """Whether its history tells more of that attempt than that it began, and of doubt."""
+    lines = [entry for entry in delivery.history if entry.get("attempt") == attempt]
+    return any(entry["status"] != Status.UNKNOWN for entry in lines[1:])
+
+
 def _in_doubt(delivery: Delivery, attempt: int) -> bool:
     return any(
         entry["status"] == Status.UNKNOWN and entry.get("attempt") == attempt

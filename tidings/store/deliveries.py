@@ -208,10 +208,15 @@ async def save(
     riding = {name: value for _, params in riders for name, value in params.items()}
     update = _update(*(statement for statement, _ in riders))
     version = await tx.value(update, **counted, **moves, **riding, **_CHANGED.objects(deliveries))
-    for each in deliveries:
-        each.version = version
+    # Not sooner: after a failover, the id of a transaction that was lost is given to another.
+    tx.after_commit(partial(_stamp, [*deliveries], version))
     await timers.hasten_each(tx, following.hastened)
     _saved(tx, deliveries)
+
+
+def _stamp(deliveries: Sequence[Delivery], version: int) -> None:
+    for each in deliveries:
+        each.version = version
 
 
 async def _call_back(
