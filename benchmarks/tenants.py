@@ -56,7 +56,7 @@ async def behind(deploy, rig, options):
         for config, per_second, most in ({}, 20, 1000), (SLOW, 5, 3000):
             async with deploy(**config) as tidings:
                 await backlog(tidings, options.size)
-                count = await tidings.trickle(per_second, 15, partial(order_of, "small"))
+                count = await tidings.trickle(per_second, 10, partial(order_of, "small"))
                 left = options.size + count - (await rig.sink("count"))["count"]
                 assert left > count, "the backlog had gone; raise --size"
 

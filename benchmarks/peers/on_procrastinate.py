@@ -20,7 +20,7 @@ SWEEP = {
     0: [Settings(p, c) for p in (2, 3) for c in (4, 16, 100)],
     100: [Settings(p, c) for p in (2, 3) for c in (40, 100)],
 }
-BEST = {0: Settings(3, 16), 100: Settings(3, 40)}
+BEST = {0: Settings(2, 100), 100: Settings(3, 100)}
 
 
 def workers(settings):
