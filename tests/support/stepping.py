@@ -75,10 +75,14 @@ class Stepper:
         return count
 
 
+def give_batches_time(monkeypatch):
+    """On a busy machine a batch would run out of time, and do less than a test expects."""
+    monkeypatch.setattr(live, "Budget", partial(Budget, inf))
+
+
 @pytest.fixture
 async def stepper(migrated_url, monkeypatch):
-    # On a busy machine a batch would run out of time, and a step would do less than a test expects.
-    monkeypatch.setattr(live, "Budget", partial(Budget, inf))
+    give_batches_time(monkeypatch)
     async with running(migrated_url, roles=["api"], lease=30) as api:
         yield Stepper(api)
 

@@ -2,20 +2,17 @@
 
 from collections import Counter
 from datetime import timedelta
-from functools import partial
-from math import inf
 from uuid import uuid4
 
 import pytest
 
 from tests.support.pipeline import running
+from tests.support.stepping import give_batches_time
 from tests.support.wait import eventually
 from tests.tenants.support import both_modes, outcome, rule
 from tidings.db.database import Database
 from tidings.engine import broadcasts
-from tidings.engine.budget import Budget
 from tidings.model.lanes import Timer
-from tidings.runtime import live
 from tidings.scheduler import timers
 from tidings.scheduler.agenda import Agenda
 
@@ -49,8 +46,7 @@ async def test_backlogs_go_out_by_weight_and_a_small_one_is_not_left_behind(
 
 
 async def test_planning_is_shared_by_recipients_and_not_by_events(migrated_url, monkeypatch):
-    # On a busy machine a batch would run out of time, and leave big's events to the `start` lane.
-    monkeypatch.setattr(live, "Budget", partial(Budget, inf))
+    give_batches_time(monkeypatch)
     async with running(migrated_url, roles=["api"], lease=30) as api:
         await api.emit_all([{"type": "ping", "tenant": "big", "to": people(500)}] * 6)
         await api.emit_all([{"type": "ping", "tenant": "many", "to": "eve"}] * 600)
