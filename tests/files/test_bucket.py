@@ -191,7 +191,13 @@ async def test_a_schedule_keeps_its_file_until_it_names_another(api):
     await api.sql("UPDATE schedules SET next_at = '2024-02-29T00:00Z'")
     await hasten(api, "schedule")
     assert attached((await shop.out.wait_for())[0]) == {"invoice.pdf": PDF}
-    await emptied(api, "file_uses WHERE holder ~ '^event'")
+
+    async def released():
+        # The slot is long overdue, so its data would be looked at only every 30 s.
+        await api.sql("UPDATE timers SET due_at = now() WHERE lane = 'scrub.normal'")
+        return not await api.sql("SELECT 1 FROM file_uses WHERE holder ~ '^event'")
+
+    await eventually(released)
     await eventually(lambda: list(api.bucket.objects.values()) == [PDF])
     await api.call("DELETE", "/v1/recipients/ada")
     await eventually(lambda: not api.bucket.objects)
