@@ -1,5 +1,7 @@
 """RabbitMQ holds only tickets: losing or repeating them changes nothing."""
 
+from uuid import uuid4
+
 import aio_pika
 import pytest
 
@@ -8,6 +10,7 @@ from tests.support.wait import eventually
 from tidings.dev.server import free_port
 from tidings.model.errors import Invalid, ServiceUnavailable
 from tidings.queues.broker import Broker, unpack
+from tidings.scheduler.timers import Ticket
 
 QUEUE = "tidings.webhook.normal"
 
@@ -81,6 +84,18 @@ async def test_the_broker_holds_a_short_queue_however_much_is_due(no_worker, cha
     # Nothing has been taken lately, so it holds only a few messages of one ticket each.
     assert await depth(channel) <= 4
     assert len(unpack((await (await declare(channel)).get(no_ack=True)).body)) == 1
+
+
+@pytest.mark.parametrize(("lately", "sizes"), [(150, [6, 6]), (1500, [12])])
+async def test_a_few_tickets_are_shared_among_workers_unless_the_lane_is_busy(
+    no_worker, lately, sizes
+):
+    await no_worker.emit()
+    dispatcher = await eventually(lambda: no_worker.runtime.shortcuts.get("webhook.normal"))
+    dispatcher._consumers = 2
+    dispatcher._recent.add(lately, of_tenants=False)
+    bodies = dispatcher._messages([Ticket(uuid4(), 1) for _ in range(12)])
+    assert [len(unpack(body)) for body in bodies] == sizes
 
 
 async def test_an_unreachable_broker_is_one_line_without_the_password():

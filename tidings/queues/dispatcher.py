@@ -31,6 +31,8 @@ SHORT = 12
 _SHORTEST = 3
 # The broker's cost is for each message, not each id.
 _TICKETS_A_MESSAGE = 125
+# Tickets that are no more than this part of the lane's recent work stay in one message.
+_WHOLE = 25
 _BATCH = 500
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.01, 0.5
 
@@ -117,7 +119,9 @@ class Dispatcher:
     def _messages(self, tickets: Sequence[Ticket]) -> list[bytes]:
         """They are counted as published."""
         # A few tickets are shared out, so that one worker does not hold them while others idle.
-        size = min(self._largest(), ceil(len(tickets) / self._consumers))
+        # In a busy lane the others have theirs next, and each part would cost a take.
+        share = max(ceil(len(tickets) / self._consumers), self._recent.tickets() // _WHOLE)
+        size = min(self._largest(), share)
         bodies = [pack(tickets[start : start + size]) for start in range(0, len(tickets), size)]
         self._room -= len(bodies)
         self._recent.add(len(tickets), of_tenants=any(each.tenant for each in tickets))
