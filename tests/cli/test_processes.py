@@ -106,6 +106,7 @@ async def test_processes_answer_for_each_other_and_one_that_dies_is_replaced(clu
 
     children = parent.children()
     assert len(children) == 2
+    children[0].suspend()
     assert await server.stop() == 0
     assert all(map(gone, children))
     assert server.log.read_text().count('"stopping"') == 2

@@ -108,6 +108,8 @@ class Parent:
         running = {child.pid: child.seat for child in self._children if child.pid}
         for pid in running:
             os.kill(pid, signal.SIGTERM)
+            # A suspended one would never hear of it.
+            os.kill(pid, signal.SIGCONT)
         codes = {pid: os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]) for pid in running}
         return [
             f"{running[pid].name} {_how(code)} while stopping"
