@@ -50,6 +50,8 @@ async def benchmark(rig, options):
         )
         print(f"Peak memory in MB: {tidings.memory() | {'import': peak}}")
         print(f"CPU for each, in µs: {used}")
+    if peak >= 150:
+        sys.exit("That misses the target for memory.")
 
 
 if __name__ == "__main__":

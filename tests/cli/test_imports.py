@@ -40,6 +40,12 @@ def loaded(code):
     return set(subprocess.check_output(command, text=True).split())
 
 
+@pytest.mark.parametrize(("name", "spared"), [("emit", True), ("import", False), ("relay", False)])
+def test_a_command_that_may_run_for_long_still_collects_garbage(name, spared):
+    code = COMMAND.format(words=[name, "--help"]) + "import gc; print(gc.get_threshold()[0])"
+    assert ("500000" in loaded(code)) == spared
+
+
 def test_a_role_loads_nothing_that_only_some_configs_need():
     every = loaded(SERVE.format(roles=["api", "scheduler", "worker"]))
     assert {"fastapi", "tidings.channels.worker", "tidings.planner.duties"} <= every

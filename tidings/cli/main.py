@@ -93,7 +93,9 @@ def _spare_extras(command: list[str]) -> None:
 
 
 def main() -> None:
-    spare_the_start()
+    # Any other may run for long, and would keep the body of every request that it made.
+    if sys.argv[1:2] in (["emit"], ["test"], ["serve"]):
+        spare_the_start()
     _spare_extras(sys.argv[1:2])
     try:
         app(prog_name="tidings")
