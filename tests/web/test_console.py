@@ -76,10 +76,10 @@ async def test_no_read_key_and_no_other_site_changes_anything(pipeline, admin):
     assert not await pipeline.sql("SELECT 1 FROM suppressions")
 
 
-async def test_the_overview_shows_a_providers_spend(pipeline, admin):
-    await pipeline.apply(providers={"hooks": {"price": {"default": 1.25}}})
+async def test_the_overview_shows_a_providers_spend_even_below_a_cent(pipeline, admin):
+    await pipeline.apply(providers={"hooks": {"price": {"default": 0.0012}}})
     await pipeline.finished(await pipeline.emit(to=["ada", "bo"]))
-    assert ">2.50<" in (await admin.get("")).text
+    assert ">0.0024<" in (await admin.get("")).text
 
 
 async def test_an_events_deliveries_come_a_page_at_a_time(pipeline, admin):
