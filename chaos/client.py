@@ -15,6 +15,8 @@ from tidings.providers.base import WebhookRequest
 _GIVE_UP_AFTER = 120
 _PAUSE = 0.1
 WRITE_PATIENCE, _READ_PATIENCE = 2.0, 30.0
+# On an overloaded machine a write may always take longer, and repeating it only adds to the load.
+_HASTY_FOR = 20.0
 
 
 class Refused(Exception):
@@ -64,9 +66,10 @@ class Client:
     ) -> bytes:
         """Tries each api process in turn."""
         turn = next(self._turns)
-        patience = _READ_PATIENCE if method == "GET" else WRITE_PATIENCE
-        until = time.monotonic() + _GIVE_UP_AFTER
-        while time.monotonic() < until:
+        began = time.monotonic()
+        while (waited := time.monotonic() - began) < _GIVE_UP_AFTER:
+            hasty = method != "GET" and waited < _HASTY_FOR
+            patience = WRITE_PATIENCE if hasty else _READ_PATIENCE
             turn += 1
             url = URL(self._urls[turn % len(self._urls)] + target, encoded=True)
             try:
