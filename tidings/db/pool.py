@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, nullcontext
 from contextvars import ContextVar
 from enum import IntEnum
 from functools import partial
@@ -25,6 +25,7 @@ class Rank(IntEnum):
 # The connections that each rank leaves free.
 _LEFT_FREE = (3, 1, 0)
 _RANK = ContextVar("rank", default=Rank.ORDINARY)
+_NEWCOMER = ContextVar("newcomer", default=False)
 
 
 @contextmanager
@@ -37,10 +38,21 @@ def ranked(rank: Rank) -> Iterator[None]:
         _RANK.reset(token)
 
 
+def begin_request() -> None:
+    """Call it in a request's task. Until it has had a connection, work that has begun goes first.
+
+    Under overload, a request of several transactions would otherwise be refused at one of them,
+    time after time.
+    """
+    _NEWCOMER.set(True)
+
+
 class Pool:
     def __init__(self, hosts: Hosts, size: int, patience: float) -> None:
         self._hosts, self._patience = hosts, patience
         self._shares = [asyncio.Semaphore(max(size - free, 1)) for free in _LEFT_FREE]
+        # Only this many newcomers queue among the others. The rest wait behind it.
+        self._door = asyncio.Semaphore(size)
         # The last one used is used next, since it has its statements prepared.
         self._idle: list[asyncpg.Connection] = []
         self._generation = 0
@@ -53,6 +65,8 @@ class Pool:
             for share in self._shares[_RANK.get() :]:
                 await (self._wait_for(share) if share.locked() else share.acquire())
                 held.append(share)
+            if _NEWCOMER.get():
+                _NEWCOMER.set(False)
             generation, connection = self._generation, self._take_idle() or await self._open()
             try:
                 yield connection
@@ -78,8 +92,9 @@ class Pool:
         return None
 
     async def _wait_for(self, share: asyncio.Semaphore) -> None:
+        new = _NEWCOMER.get() and share is self._shares[Rank.ORDINARY]
         try:
-            async with asyncio.timeout(self._patience):
+            async with asyncio.timeout(self._patience), self._door if new else nullcontext():
                 await share.acquire()
         except TimeoutError:
             raise ServiceUnavailable("This process's database connections are all in use") from None

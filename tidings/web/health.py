@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from tidings.db.pool import begin_request
 from tidings.queries.gauges import Gauges
 from tidings.runtime.live import Runtime
 from tidings.telemetry.merging import Collected
@@ -44,6 +45,7 @@ def with_health(
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         check = checks.get(scope.get("path", ""))
         if api and not (check and scope["type"] == "http"):
+            begin_request()
             await api(scope, receive, send)
         elif scope["type"] != "http":
             return
