@@ -32,6 +32,7 @@ class Client:
         self._urls = urls
         self._headers = {"authorization": f"Bearer {key}", "content-type": "application/json"}
         self._turns = count()
+        self.unanswered = 0
 
     async def __aenter__(self) -> Self:
         self._session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0))
@@ -62,6 +63,15 @@ class Client:
         )
 
     async def send(
+        self, method: str, target: str, headers: Mapping[str, str], data: bytes | None
+    ) -> bytes:
+        self.unanswered += 1
+        try:
+            return await self._send(method, target, headers, data)
+        finally:
+            self.unanswered -= 1
+
+    async def _send(
         self, method: str, target: str, headers: Mapping[str, str], data: bytes | None
     ) -> bytes:
         """Tries each api process in turn."""

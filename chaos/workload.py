@@ -23,6 +23,8 @@ _HURRY = 1.5
 # stranded work and not a slow machine. Those are seconds at the pace that the machine has kept,
 # which counts as at least this share of the rate.
 _LEAD, _SLOWEST = 8, 0.1
+# Emits go ahead of cancels and receipts, so without this they could bury those for ever.
+_UNANSWERED = 200
 _BROADCAST_EVERY, _HEAVY_EVERY, _LINE_EVERY = 12, 6, 4
 _RECALL_EVERY, _WAVER_EVERY = 3, 1.5
 # Their runs wait, so what takes them back comes later.
@@ -212,8 +214,8 @@ class Workload:
                 return
 
     async def _room(self) -> bool:
-        """Rest while too much is undelivered. False if it was stopped meanwhile."""
-        while self._backlog() > _LEAD * self._pace():
+        """Rest while too much is undelivered or unanswered. False if it was stopped meanwhile."""
+        while self._backlog() > _LEAD * self._pace() or self._client.unanswered > _UNANSWERED:
             if await self._stopped_within(_TICK):
                 return False
         return True
