@@ -49,6 +49,9 @@ async def test_a_request_that_has_begun_goes_ahead_of_a_flood_of_new_ones(migrat
 
         async def slow_request():
             begin_request()
+            # As for a key that has a rate.
+            with ranked(Rank.ACCEPTING):
+                await api.db.ask(text("SELECT 1"))
             async with api.db.read() as tx:
                 await tx.execute(text("SELECT pg_sleep(0.02)"))
 

@@ -65,7 +65,8 @@ class Pool:
             for share in self._shares[_RANK.get() :]:
                 await (self._wait_for(share) if share.locked() else share.acquire())
                 held.append(share)
-            if _NEWCOMER.get():
+            # Drawing from a key's rate is no start on the request's own work.
+            if _NEWCOMER.get() and _RANK.get() is Rank.ORDINARY:
                 _NEWCOMER.set(False)
             generation, connection = self._generation, self._take_idle() or await self._open()
             try:
