@@ -10,10 +10,14 @@ import asyncpg
 from sqlalchemy import TextClause, text
 from sqlalchemy.dialects.postgresql.asyncpg import dialect
 
+from tidings.db.right_of_way import Courtesy
 from tidings.db.signals import Signals
 from tidings.telemetry.outcomes import Observer
 
 _DIALECT = dialect(paramstyle="numeric_dollar")  # type: ignore[no-untyped-call]
+
+# The work on this many rows would keep an urgent step waiting.
+_MANY_ROWS = 16
 
 # A statement whose answer nobody needs, with its parameters.
 Write = tuple[TextClause, Mapping[str, Any]]
@@ -61,12 +65,15 @@ class Transaction:
         # When its latest statement began, and the longest that it has gone between two.
         self.last_active, self.longest_gap = time.monotonic(), 0.0
         self.committed: list[Callable[[], object]] = []
+        self.give_way = Courtesy().give_way
         self._signals = signals
 
     async def rows(self, statement: TextClause, /, **params: Any) -> Sequence[AnyRow]:
         found: list[AnyRow] = await self.driver.fetch(
             *self._bound(statement, params), record_class=AnyRow
         )
+        if len(found) >= _MANY_ROWS:
+            await self.give_way()
         return found
 
     async def row(self, statement: TextClause, /, **params: Any) -> AnyRow | None:

@@ -37,12 +37,13 @@ class Budget:
         *,
         thread: Executor | None = None,
         keep_alive: Callable[[], Awaitable[object]] | None = None,
+        give_way: Callable[[], Awaitable[object]] | None = None,
         hasty: bool = False,
     ) -> None:
         """Without a `thread`, a heavy item is done in place, or if `hasty` raises `TooHeavy`."""
         self._hasty = hasty
         self._seconds, self._size = seconds, size
-        self._thread, self._keep_alive = thread, keep_alive
+        self._thread, self._keep_alive, self._give_way = thread, keep_alive, give_way
         self._seconds_used, self._size_used = 0.0, 0
         self._since_turn = 0.0
         self._spoke_at = perf_counter()
@@ -94,6 +95,8 @@ class Budget:
         if self._since_turn > _TURN:
             self._since_turn = 0
             await asyncio.sleep(0)
+            if self._give_way:
+                await self._give_way()
             await self._speak()
         return result
 

@@ -123,7 +123,9 @@ class Runtime:
             storage=Postgres(tx, self.keyring, self.config.callbacks, self.shortcuts),
             rules=self.config.rules,
             links=self.links,
-            budget=Budget(thread=_THREADS[urgent], keep_alive=partial(tx.execute, _PING)),
+            budget=Budget(
+                thread=_THREADS[urgent], keep_alive=partial(tx.execute, _PING), give_way=tx.give_way
+            ),
             only_to=self.settings.only_to,
             upgraded=self.gate.allows(Release.SECOND),
             newer_rules=self._newer_rules,

@@ -6,8 +6,8 @@ from contextlib import suppress
 from functools import partial
 
 from tidings.db.pool import Rank, ranked
+from tidings.db.right_of_way import Action, RightOfWay, yielding_to
 from tidings.model.errors import ServiceUnavailable
-from tidings.scheduler.right_of_way import Action, RightOfWay
 from tidings.telemetry.logs import log
 
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.05, 1.0
@@ -73,7 +73,8 @@ class Loops:
         elif urgent is not None:
             wait = self._way.yielding(wait)
         if not self._stopping:
-            with ranked(Rank.CRITICAL if urgent else Rank.ORDINARY):
+            rank = Rank.CRITICAL if urgent else Rank.ORDINARY
+            with ranked(rank), yielding_to(self._way if urgent is False else None):
                 self._tasks[name] = asyncio.create_task(
                     self._run(name, step, wait, last), name=name
                 )
