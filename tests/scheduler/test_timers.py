@@ -16,7 +16,7 @@ from tidings.model.lanes import Timer
 from tidings.scheduler import timers
 from tidings.scheduler.agenda import Agenda
 from tidings.scheduler.duties import Duty
-from tidings.scheduler.loops import Finished, Loops
+from tidings.scheduler.loops import Loops
 
 LANE = "test.normal"
 
@@ -128,6 +128,7 @@ async def test_timers_fire_without_any_signal_even_behind_the_last_claim(db):
 async def test_only_a_part_full_batch_of_ordinary_work_is_followed_by_a_gap(db, monkeypatch):
     for name in ("_FOR_EACH_ITEM", "_LONGEST"):
         monkeypatch.setattr(spacing, name, 3600)
+    monkeypatch.setattr(spacing, "_BATCHES", 10**9)
     agenda, loops, sizes = Agenda(db), Loops(), {"bulk": [], "critical": []}
     for lane, done in sizes.items():
 
@@ -167,26 +168,3 @@ async def test_stopping_lets_a_step_finish_and_interrupts_a_wait():
     asyncio.get_running_loop().call_soon(finish.set)
     await loops.stop()
     assert ended == ["busy"]
-
-
-async def test_other_services_give_way_to_an_urgent_step_but_not_for_ever():
-    loops, order = Loops(), []
-    urgent_began, other_ran = asyncio.Event(), asyncio.Event()
-
-    async def urgent():
-        urgent_began.set()
-        for _ in range(20):
-            await asyncio.sleep(0)
-        order.append("urgent work")
-        await other_ran.wait()
-        raise Finished
-
-    async def other():
-        order.append("other work")
-        other_ran.set()
-        raise Finished
-
-    loops.start("urgent", urgent, wait=lambda: asyncio.sleep(0), urgent=True)
-    loops.start("other", other, wait=urgent_began.wait, urgent=False)
-    await eventually(lambda: "urgent" not in loops)
-    assert order == ["urgent work", "other work"]

@@ -46,12 +46,13 @@ class Results:
         while self._waiting:
             await self._spacing.wait()
             results, self._waiting = self._waiting[:_BATCH], self._waiting[_BATCH:]
-            self._spacing.follow(len(results), time.monotonic())
+            began = time.monotonic()
             for result, error in zip(results, await isolating(self._commit, results), strict=True):
                 if error:
                     # Its lease will lapse, and the doubt be recorded.
                     id = result.call.message.id
                     log.error("could not settle", delivery_id=id, exc_info=error)
+            self._spacing.follow(len(results), began)
 
     async def _commit(self, results: Sequence[Result]) -> list[None]:
         """A result that is dropped becomes doubt, so an outage is waited out."""

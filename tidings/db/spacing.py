@@ -9,21 +9,33 @@ import time
 
 # So the gap grows only while over 250 items arrive a second.
 _FOR_EACH_ITEM = 0.004
-_LONGEST = 0.04
+# It grows to this many times what a batch usually takes, so it is short while CPU is plentiful.
+_BATCHES = 2
+_LONGEST = 0.08
 _PATIENT = 0.1
+# The part of the usual time that each new batch makes up.
+_NEWEST = 1 / 8
 
 
 class Spacing:
     def __init__(self, full: int, *, urgent: bool, patient: bool = False) -> None:
-        self._patient = patient
-        self._full, self._urgent, self._next = full, urgent, 0.0
+        self._full, self._urgent, self._patient = full, urgent, patient
+        self._next = self._usual = 0.0
 
     async def wait(self) -> None:
         if (pause := self._next - time.monotonic()) > 0:
             await asyncio.sleep(pause)
 
     def follow(self, size: int, began: float) -> None:
-        """Note a batch and its monotonic start. A full one has no gap, since more is waiting."""
-        spaced = size < self._full and not self._urgent
-        gap = _PATIENT if self._patient and size else min(size * _FOR_EACH_ITEM, _LONGEST)
-        self._next = began + (gap if spaced else 0)
+        """Note a batch that has just ended, and its monotonic start."""
+        self._next = began + self.gap(size, time.monotonic() - began)
+
+    def gap(self, size: int, seconds: float) -> float:
+        """From the start of this batch to the next. A full one has none, since more is waiting."""
+        if size >= self._full or self._urgent or not size:
+            return 0
+        if self._patient:
+            return _PATIENT
+        # One stall does not lengthen the gaps for long.
+        self._usual += (min(seconds, _LONGEST) - self._usual) * _NEWEST
+        return min(size * _FOR_EACH_ITEM, self._usual * _BATCHES, _LONGEST)
