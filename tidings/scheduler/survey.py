@@ -21,8 +21,8 @@ _HEADS = text(f"""
             SELECT lane, tenant, due_at FROM timers WHERE lane > name ORDER BY lane, due_at LIMIT 1
         ) AS following)
     SELECT *, owner <> '' OR coalesce((
-        SELECT lane = name FROM timers WHERE {SHARE} > name || chr(31) ORDER BY {SHARE} LIMIT 1),
-        false)
+        SELECT true FROM timers WHERE {SHARE} > name || chr(31) AND {SHARE} < name || chr(32)
+        ORDER BY {SHARE} LIMIT 1), false)
     FROM heads""")
 _BETWEEN = text(f"""
     SELECT name, found.* FROM {_LANES}, LATERAL (

@@ -27,13 +27,18 @@ _FOLDED_AT_ONCE, _ROWS_AT_ONCE = 200, 2000
 
 
 def _unpacked(changes: str) -> str:
-    """Rows like those of `figures`, from a table like `figure_changes`."""
+    """Rows like those of `figures`, from a table like `figure_changes`.
+
+    With many tenants most changes are alike, and taking one apart costs more than counting it.
+    """
     return f"""
         SELECT owner AS tenant, DATE '1970-01-01' + CAST(c ->> 1 AS integer) AS day,
             c ->> 2 AS rule, CAST(c ->> 3 AS integer) AS step, c ->> 4 AS template,
             c ->> 5 AS category, c ->> 6 AS channel, c ->> 7 AS provider, c ->> 8 AS measure,
-            CAST(c ->> 9 AS numeric) AS amount
-        FROM {changes}, jsonb_array_elements(CAST(changes AS jsonb)) AS c,
+            CAST(c ->> 9 AS numeric) * times AS amount
+        FROM (
+            SELECT c, count(*) AS times
+            FROM {changes}, jsonb_array_elements(CAST(changes AS jsonb)) AS c GROUP BY c) AS alike,
             unnest(ARRAY[c ->> 0, '{EVERY_TENANT}']) AS owner"""
 
 
