@@ -86,7 +86,7 @@ async def test_the_broker_holds_a_short_queue_however_much_is_due(no_worker, cha
     assert len(unpack((await (await declare(channel)).get(no_ack=True)).body)) == 1
 
 
-@pytest.mark.parametrize(("lately", "sizes"), [(150, [6, 6]), (1500, [12])])
+@pytest.mark.parametrize(("lately", "sizes"), [(36, [6, 6]), (400, [12])])
 async def test_a_few_tickets_are_shared_among_workers_unless_the_lane_is_busy(
     no_worker, lately, sizes
 ):

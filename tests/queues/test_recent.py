@@ -20,6 +20,13 @@ async def signals(migrated_url):
         await each.close()
 
 
+@pytest.fixture
+def clock(monkeypatch):
+    clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
+    monkeypatch.setattr("tidings.queues.recent.time", clock)
+    return clock
+
+
 async def test_dispatchers_count_each_other_only_while_they_work_in_one_lane(signals):
     busy, slack = (Recent(each, "sms.normal") for each in signals)
     elsewhere = Recent(signals[1], "sms.bulk")
@@ -51,11 +58,7 @@ async def test_dispatchers_count_each_other_only_while_they_work_in_one_lane(sig
         ([30] * 8 + [0.005] * 8, 3),
     ],
 )
-async def test_a_queue_of_tenants_grows_only_while_steps_are_slow(
-    signals, monkeypatch, steps, held
-):
-    clock = SimpleNamespace(now=0.0, monotonic=lambda: clock.now)
-    monkeypatch.setattr("tidings.queues.recent.time", clock)
+async def test_a_queue_of_tenants_grows_only_while_steps_are_slow(signals, clock, steps, held):
     recent = Recent(signals[0], "sms.normal")
     for tenth in range(30):
         clock.now = tenth / 10
@@ -64,3 +67,15 @@ async def test_a_queue_of_tenants_grows_only_while_steps_are_slow(
     for seconds in steps:
         recent.stepped(seconds)
     assert recent.tickets() == held
+
+
+@pytest.mark.parametrize(("of_tenants", "held"), [(True, [100, 15, 0]), (False, [400, 100, 0])])
+async def test_a_burst_counts_at_once_and_is_remembered_for_two_seconds(
+    signals, clock, of_tenants, held
+):
+    recent = Recent(signals[0], "sms.normal")
+    recent.add(100, of_tenants=of_tenants)
+    found = []
+    for clock.now in (0.1, 1, 2.1):
+        found.append(recent.tickets())
+    assert found == held

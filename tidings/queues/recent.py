@@ -9,6 +9,9 @@ from tidings.db.signals import Signals
 
 # In seconds. Without tenants there is no choice to go stale, and a longer queue is cheaper.
 _RECENT, _RECENT_ALONE, _ALONE_AFTER = 0.3, 2.0, 600
+# There, it may hold this many times what a burst has sent so far. Each step in which it grows to
+# fit the burst costs a round of small takes.
+_GROWTH = 4
 # The queue holds at least this many steps' worth. Where CPU is short, steps are slow, and a queue
 # that was only as long as `_RECENT` would keep every batch too small to pay for its transaction.
 _STEPS = 8
@@ -47,12 +50,16 @@ class Recent:
         self._steps.append(min(seconds, _RECENT_ALONE / _STEPS))
 
     def tickets(self) -> int:
-        """Of all its dispatchers. It follows this one's own count, and so falls at once."""
+        """Of all its dispatchers. It follows this one's own count, and so falls with it."""
         now = time.monotonic()
-        since = now - (max(_RECENT, sum(self._steps)) if self._is_shared(now) else _RECENT_ALONE)
-        while self._published and self._published[0][0] < since:
+        while self._published and self._published[0][0] < now - _RECENT_ALONE:
             self._published.popleft()
-        return int(sum(count for _, count in self._published) * self.dispatchers())
+        short = max(_RECENT, sum(self._steps))
+        held = short if self._is_shared(now) else _RECENT_ALONE
+        # The longer view keeps one late step from shrinking the next, and the shorter sees a burst.
+        steady = sum(count for _, count in self._published) * held / _RECENT_ALONE
+        latest = sum(count for at, count in self._published if at >= now - short)
+        return int(max(steady, latest * min(held / short, _GROWTH)) * self.dispatchers())
 
     def dispatchers(self) -> float:
         """How many are at work. One that does less than this one counts as a part."""
