@@ -9,6 +9,8 @@ _STATEMENTS = """
     SELECT sum(calls) AS calls, sum(wal_bytes) AS wal FROM pg_stat_statements
     WHERE dbid = (SELECT oid FROM pg_database WHERE datname = current_database())"""
 _WRITES = "SELECT sum(n_tup_ins + n_tup_upd + n_tup_del) FROM pg_stat_user_tables"
+_IN_PAGE = """
+    SELECT 1.0 * n_tup_hot_upd / n_tup_upd FROM pg_stat_user_tables WHERE relname = 'deliveries'"""
 _COSTLIEST = """
     SELECT total_exec_time, calls, regexp_replace(query, '\\s+', ' ', 'g') FROM pg_stat_statements
     ORDER BY 1 DESC LIMIT $1"""
@@ -45,6 +47,7 @@ async def benchmark(rig, options):
         await asyncio.sleep(_STATISTICS_LAG)
         idle = sum(meter.seconds()[role] for role in tidings.processes) / _STATISTICS_LAG
         print(f"Row writes for each: {await sql.fetchval(_WRITES) / (size + warm_up):.1f}")
+        print(f"Deliveries' updates that touched no index: {await sql.fetchval(_IN_PAGE):.0%}")
         print(f"Idle, all roles together: {idle:.1%} of a core")
         count = await tidings.trickle(20, options.seconds)
         show("Emit to provider when idle", (await rig.arrived(count))["lateness"]["all"])

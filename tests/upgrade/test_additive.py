@@ -21,7 +21,7 @@ def test_the_released_migrations_are_unchanged():
     *_, released, coming = Release
     files = [each.path for each in (schema.FIRST, *schema.LATER) if each.number <= released]
     digest = hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
-    assert digest.startswith("602f6685d9d72342")
+    assert digest.startswith("9ae97e118f554d69")
     assert released < coming <= schema.HEAD
 
 

@@ -12,7 +12,8 @@ class Release(StrEnum):
 
     FIRST = "0001"
     SECOND = "0017"
-    THIRD = "0018"
+    THIRD = "0020"
+    FOURTH = "0021"
 
 
 LATEST = max(Release)

@@ -14,9 +14,9 @@ def old(tmp_path_factory):
     return Release("old", python, str(release.plug_in(tmp_path_factory.mktemp("plug-in"))))
 
 
-@pytest.fixture(scope="session")
-def second(old):
-    return Release("second", release.install(release.SECOND), old.python_path)
+@pytest.fixture(scope="session", params=release.LATER)
+def later(old, request):
+    return Release(request.param, release.install(release.LATER[request.param]), old.python_path)
 
 
 @pytest.fixture(scope="session")

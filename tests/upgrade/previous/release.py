@@ -5,7 +5,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-FIRST, SECOND = "c12d0ac", "2c28ddf"
+FIRST = "c12d0ac"
+LATER = {"second": "2c28ddf", "third": "8a90129"}
 ROOT = Path(__file__).parents[3]
 HOME = ROOT / ".venv" / "releases"
 
@@ -39,5 +40,5 @@ def plug_in(folder):
 
 
 if __name__ == "__main__":
-    for each in (FIRST, SECOND):
+    for each in (FIRST, *LATER.values()):
         install(each)

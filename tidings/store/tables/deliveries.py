@@ -74,7 +74,8 @@ deliveries = Table(
     Index("deliveries_run", "run_id", postgresql_where=text("run_id IS NOT NULL")),
     Index("deliveries_trouble", "trouble", "id", postgresql_where=text("trouble IS NOT NULL")),
     Index("deliveries_receipt", "receipt_ref", postgresql_where=text("receipt_ref IS NOT NULL")),
-    postgresql_with=CHURNING | {"fillfactor": 50},
+    # Room for the take's version of each row and the settle's, which are both longer.
+    postgresql_with=CHURNING | {"fillfactor": 33},
 )
 
 # What the last attempt sent. Sensitive content is never stored.

@@ -1,4 +1,4 @@
-"""An upgrade from the second release, which must not interrupt what that release added."""
+"""An upgrade from a release after the first, which must not interrupt what the second added."""
 
 import asyncio
 import json
@@ -33,11 +33,11 @@ class TenantsLoad(Load):
 
 
 @pytest.mark.parametrize("mode", ["broker"])
-async def test_tenants_and_waits_are_in_use_throughout(site, second, new):
-    api = await site.set_up(second)
+async def test_tenants_and_waits_are_in_use_throughout(site, later, new):
+    api = await site.set_up(later)
     (site.folder / "config/more.json").write_text(json.dumps(CONFIG))
     rest, _ = await asyncio.gather(
-        site.serve(second, "scheduler,worker"), site.tidings(second, "apply", "config")
+        site.serve(later, "scheduler,worker"), site.tidings(later, "apply", "config")
     )
     await site.call("PUT", "/v1/tenants/acme", {"name": "Acme"})
 
@@ -58,5 +58,5 @@ async def test_tenants_and_waits_are_in_use_throughout(site, second, new):
     await eventually(lambda: load.arrived().keys() == load.due(), timeout=60)
     assert set(load.arrived().values()) == {1}
     assert {each.payload["tenant"] for each in site.hooks.received} == {"acme"}
-    assert "Run the newer release" in await site.tidings(second, "serve", "--port", "0", code=1)
+    assert "Run the newer release" in await site.tidings(later, "serve", "--port", "0", code=1)
     assert site.errors() == []
