@@ -180,6 +180,9 @@ class Rig:
                 cwd=ROOT,
                 stdout=log,
                 stderr=log,
+                # As under a service manager. Linux gives a session one share of the CPU, so they
+                # would together weigh as much as one of PostgreSQL's processes.
+                start_new_session=True,
             )
             try:
                 yield process
