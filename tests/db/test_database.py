@@ -1,8 +1,10 @@
 import asyncio
 import functools
 import itertools
+import gc
 import pkgutil
 import sys
+import weakref
 from functools import partial
 from importlib import import_module
 
@@ -237,3 +239,16 @@ async def test_work_cancelled_at_any_moment_leaves_the_pool_whole(database_url):
         assert not held
         await db.run(lambda tx: tx.execute(lock))
     await db.close()
+
+
+async def test_a_committed_transaction_is_freed_without_the_collector(db):
+    async def work(tx):
+        tx.signal("topic")
+        return weakref.ref(tx)
+
+    gc.disable()
+    try:
+        left = await db.run(work)
+        await eventually(lambda: left() is None)
+    finally:
+        gc.enable()

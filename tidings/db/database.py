@@ -162,7 +162,10 @@ class Database:
             # A transaction in which an error was swallowed answers COMMIT with ROLLBACK.
             if await tx.driver.execute("COMMIT") != "COMMIT":
                 raise RuntimeError("The transaction had failed, and was rolled back")
-        for action in tx.committed:
+        # An action may refer to its transaction. That cycle would keep each batch until the
+        # collector came, and freeing them together stops the event loop.
+        actions, tx.committed = tx.committed, []
+        for action in actions:
             action()
 
     @asynccontextmanager
