@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -40,6 +41,9 @@ def main(benchmark, **options):
     arguments = parser.parse_args()
 
     async def run():
+        # Its processes have sessions of their own, so only this one is told to stop.
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            asyncio.get_running_loop().add_signal_handler(number, asyncio.current_task().cancel)
         async with AsyncExitStack() as stack:
             await benchmark(await Rig(stack).start(), arguments)
 
