@@ -15,9 +15,8 @@ from tidings.ingest.intake import Intake
 from tidings.model import documents
 from tidings.model.arrival import Arrival, Verdict
 from tidings.model.errors import Invalid
-from tidings.model.event import MAX_BATCH_BYTES
+from tidings.model.event import LAST_TO_ADD, MAX_BATCH_BYTES
 from tidings.model.ids import digest
-from tidings.model.releases import LATEST
 from tidings.queues.broker import Broker
 from tidings.runtime.live import Runtime
 from tidings.scheduler.loops import wait_at_most
@@ -89,7 +88,7 @@ class ExchangeConsumer:
             if self._held:
                 return
             self._stirred.clear()
-            if self._runtime.gate.allows(LATEST) and not self._called:
+            if self._runtime.gate.allows(LAST_TO_ADD) and not self._called:
                 await self._waiting.call_consumer()
                 self._called = True
             await wait_at_most(_CHECK_EVERY, self._stirred)
@@ -98,7 +97,7 @@ class ExchangeConsumer:
         batch = self._held[:]
         gated = [each for each in batch if each.has_addition]
         called = any(is_call(each.message) for each in batch)
-        if (gated or called) and not await self._runtime.gate.refresh():
+        if (gated or called) and not await self._runtime.gate.refresh(LAST_TO_ADD):
             early = [e for e in gated if e.arrival and self._intake.too_early(e.arrival)]
             await self._keep_waiting(early)
             batch = [each for each in batch if each not in early]

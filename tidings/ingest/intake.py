@@ -17,10 +17,10 @@ from tidings.ingest.locked import LockedRecipients
 from tidings.model.arrival import Arrival, Verdict
 from tidings.model.delivery import Priority
 from tidings.model.errors import Invalid, ServiceUnavailable
-from tidings.model.event import ADDITIONS, addition_in, read_event
+from tidings.model.event import ADDITIONS, LAST_TO_ADD, addition_in, read_event
 from tidings.model.files import file_ids
 from tidings.model.lanes import Work
-from tidings.model.releases import LATEST, Release
+from tidings.model.releases import Release
 from tidings.rules.arriving import prepare
 from tidings.runtime.live import Runtime
 from tidings.scheduler.agenda import Agenda
@@ -68,7 +68,7 @@ class Intake:
         event = read_event(document, rules.defaults.region)
         now = runtime.db.clock.now()
         arrival = prepare(rules, runtime.keyring, event, now, source, traceparent)
-        if isinstance(document, dict) and not runtime.gate.allows(LATEST):
+        if isinstance(document, dict) and not runtime.gate.allows(LAST_TO_ADD):
             arrival.addition = addition_in(document)
         return arrival
 

@@ -62,6 +62,8 @@ ADDITIONS = {
     ),
     "topic": Addition("A list of topics, or a topic beside `to`,", Release.SECOND),
 }
+# Once this release's additions are allowed, no event waits.
+LAST_TO_ADD = max(each.since for each in ADDITIONS.values())
 
 _LOCAL = re.compile(r"(\d{4}-\d\d-\d\d)[Tt ](.+)")
 
