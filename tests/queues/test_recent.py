@@ -69,12 +69,20 @@ async def test_a_queue_of_tenants_grows_only_while_steps_are_slow(signals, clock
     assert recent.tickets() == held
 
 
-@pytest.mark.parametrize(("of_tenants", "held"), [(True, [100, 15, 0]), (False, [400, 100, 0])])
+@pytest.mark.parametrize(
+    ("sent", "of_tenants", "held"),
+    [
+        (100, True, [100, 15, 0]),
+        (100, False, [400, 100, 0]),
+        (300, False, [500, 300, 0]),
+        (900, False, [900, 900, 0]),
+    ],
+)
 async def test_a_burst_counts_at_once_and_is_remembered_for_two_seconds(
-    signals, clock, of_tenants, held
+    signals, clock, sent, of_tenants, held
 ):
     recent = Recent(signals[0], "sms.normal")
-    recent.add(100, of_tenants=of_tenants)
+    recent.add(sent, of_tenants=of_tenants)
     found = []
     for clock.now in (0.1, 1, 2.1):
         found.append(recent.tickets())

@@ -9,9 +9,9 @@ from tidings.db.signals import Signals
 
 # In seconds. Without tenants there is no choice to go stale, and a longer queue is cheaper.
 _RECENT, _RECENT_ALONE, _ALONE_AFTER = 0.3, 2.0, 600
-# There, it may hold this many times what a burst has sent so far. Each step in which it grows to
-# fit the burst costs a round of small takes.
-_GROWTH = 4
+# There, it may hold this many times what a burst has sent so far, since each step in which it
+# grows costs a round of small takes. What it holds counts as sent, so that must stop somewhere.
+_GROWTH, _GROWN = 4, 500
 # The queue holds at least this many steps' worth. Where CPU is short, steps are slow, and a queue
 # that was only as long as `_RECENT` would keep every batch too small to pay for its transaction.
 _STEPS = 8
@@ -59,7 +59,8 @@ class Recent:
         # The longer view keeps one late step from shrinking the next, and the shorter sees a burst.
         steady = sum(count for _, count in self._published) * held / _RECENT_ALONE
         latest = sum(count for at, count in self._published if at >= now - short)
-        return int(max(steady, latest * min(held / short, _GROWTH)) * self.dispatchers())
+        growing = min(latest * min(held / short, _GROWTH), _GROWN)
+        return int(max(steady, latest, growing) * self.dispatchers())
 
     def dispatchers(self) -> float:
         """How many are at work. One that does less than this one counts as a part."""
