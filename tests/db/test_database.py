@@ -1,7 +1,7 @@
 import asyncio
 import functools
-import itertools
 import gc
+import itertools
 import pkgutil
 import sys
 import weakref

@@ -1,22 +1,29 @@
 import asyncio
+from collections import Counter
 
 import pytest
 from sqlalchemy import text
 
+from tests.support.pipeline import running
 from tests.support.wait import eventually
 from tidings.db import right_of_way
-from tidings.db.database import Database
 from tidings.engine import budget
 from tidings.scheduler.loops import Finished, Loops, every
+from tidings.store import inbox, limits
 
 ROWS = text("SELECT generate_series(1, CAST(:count AS integer))")
 
 
 @pytest.fixture
-async def db(migrated_url):
-    database = Database(migrated_url)
-    yield database
-    await database.close()
+async def runtime(migrated_url):
+    async with running(migrated_url, roles=["api"]) as pipeline:
+        yield pipeline.runtime
+
+
+@pytest.fixture
+def endless_courtesy(monkeypatch):
+    monkeypatch.setattr(right_of_way, "_WITHIN_A_TRANSACTION", 3600)
+    monkeypatch.setattr(budget, "_TURN", -1)
 
 
 async def test_other_services_give_way_to_an_urgent_step_but_not_for_ever():
@@ -42,27 +49,19 @@ async def test_other_services_give_way_to_an_urgent_step_but_not_for_ever():
     assert order == ["urgent work", "other work"]
 
 
-async def read_many(tx):
-    await tx.rows(ROWS, count=100)
-
-
-async def read_one(tx):
-    await tx.rows(ROWS, count=1)
-
-
-async def compute(tx):
-    await budget.Budget(give_way=tx.give_way).do(int)
+async def read(tx, count=100):
+    await tx.rows(ROWS, count=count)
 
 
 async def order_of(db, work, *, until_other_ends=False):
     """An urgent step begins within the other's transaction, and is started by it."""
-    loops, order, ended = Loops(), [], asyncio.Event()
-    began = asyncio.Event()
+    loops, order = Loops(), []
+    began, ended = asyncio.Event(), asyncio.Event()
 
     async def urgent():
         began.set()
         for _ in range(20):
-            await db.run(read_many)
+            await db.run(read)
         if until_other_ends:
             await ended.wait()
         order.append("urgent")
@@ -82,17 +81,40 @@ async def order_of(db, work, *, until_other_ends=False):
     return order
 
 
-@pytest.mark.parametrize("work", [read_many, compute])
-async def test_a_batch_that_has_begun_gives_way_too(db, monkeypatch, work):
-    monkeypatch.setattr(right_of_way, "_WITHIN_A_TRANSACTION", 3600)
-    monkeypatch.setattr(budget, "_TURN", -1)
-    assert await order_of(db, work) == ["urgent", "other"]
+async def test_a_batch_that_has_begun_gives_way_too(runtime, endless_courtesy):
+    for work in read, lambda tx: runtime.batch(tx).budget.do(int):
+        assert await order_of(runtime.db, work) == ["urgent", "other"]
 
 
-async def test_a_small_answer_is_not_worth_holding_locks_for(db, monkeypatch):
-    monkeypatch.setattr(right_of_way, "_WITHIN_A_TRANSACTION", 3600)
-    assert await order_of(db, read_one, until_other_ends=True) == ["other", "urgent"]
+async def test_a_small_answer_is_not_worth_a_pause(runtime, endless_courtesy):
+    order = await order_of(runtime.db, lambda tx: read(tx, 1), until_other_ends=True)
+    assert order == ["other", "urgent"]
 
 
-async def test_an_urgent_step_that_waits_for_the_batch_is_not_waited_for_long(db):
-    assert await order_of(db, read_many, until_other_ends=True) == ["other", "urgent"]
+@pytest.mark.parametrize(
+    "lock",
+    [
+        lambda tx: limits.lock_caps(tx, [b"a cap"]),
+        lambda tx: limits.lock_spend(tx, "sms", {"": tx.now}),
+        lambda tx: limits.lock_rates(tx, "sms", ["acme"]),
+        lambda tx: inbox.advance(tx, Counter(["ada"])),
+    ],
+    ids=["cap", "budget", "rate", "inbox"],
+)
+async def test_a_batch_does_not_pause_on_a_lock_that_urgent_work_may_need(
+    runtime, endless_courtesy, lock
+):
+    async def work(tx):
+        await lock(tx)
+        await read(tx)
+
+    assert await order_of(runtime.db, work, until_other_ends=True) == ["other", "urgent"]
+
+
+async def test_a_batchs_pauses_share_one_allowance(runtime):
+    async def work(tx):
+        # Minutes, if each paused afresh.
+        for _ in range(10_000):
+            await tx.courtesy.give_way()
+
+    assert await order_of(runtime.db, work, until_other_ends=True) == ["other", "urgent"]

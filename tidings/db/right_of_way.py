@@ -15,7 +15,7 @@ Action = Callable[[], Awaitable[object]]
 _AFTERWARDS = 0.003
 # Urgent work that never stops slows the rest, and does not halt it.
 _BEFORE_A_STEP = 0.1
-# In all. It is shorter, since the urgent step may be waiting for one of the transaction's locks.
+# In all. It is shorter, since a transaction holds a connection and its own work's locks.
 _WITHIN_A_TRANSACTION = 0.03
 
 
@@ -79,3 +79,7 @@ class Courtesy:
     async def give_way(self) -> None:
         if self._way and self._way.taken():
             self._left -= await self._way.until_clear(self._left)
+
+    def withdraw(self) -> None:
+        """Call it before taking a lock that urgent work may need. A pause would hold up both."""
+        self._way = None

@@ -65,7 +65,7 @@ class Transaction:
         # When its latest statement began, and the longest that it has gone between two.
         self.last_active, self.longest_gap = time.monotonic(), 0.0
         self.committed: list[Callable[[], object]] = []
-        self.give_way = Courtesy().give_way
+        self.courtesy = Courtesy()
         self._signals = signals
 
     async def rows(self, statement: TextClause, /, **params: Any) -> Sequence[AnyRow]:
@@ -73,7 +73,7 @@ class Transaction:
             *self._bound(statement, params), record_class=AnyRow
         )
         if len(found) >= _MANY_ROWS:
-            await self.give_way()
+            await self.courtesy.give_way()
         return found
 
     async def row(self, statement: TextClause, /, **params: Any) -> AnyRow | None:

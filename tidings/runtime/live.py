@@ -124,7 +124,9 @@ class Runtime:
             rules=self.config.rules,
             links=self.links,
             budget=Budget(
-                thread=_THREADS[urgent], keep_alive=partial(tx.execute, _PING), give_way=tx.give_way
+                thread=_THREADS[urgent],
+                keep_alive=partial(tx.execute, _PING),
+                give_way=tx.courtesy.give_way,
             ),
             only_to=self.settings.only_to,
             upgraded=self.gate.allows(Release.SECOND),

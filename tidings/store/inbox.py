@@ -182,6 +182,7 @@ async def advance(tx: Transaction, counts: Counter[str]) -> dict[str, int]:
     """Lock inboxes and raise their positions by `counts`. Gives where each stood before."""
     for recipient in counts:
         tx.signal(CHANGED, recipient)
+    tx.courtesy.withdraw()
     rows = await tx.rows(_RAISE, **_COUNTS.rows(sorted(counts.items())))
     return {recipient: position - counts[recipient] for recipient, position in rows}
 

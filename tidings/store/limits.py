@@ -82,7 +82,10 @@ _DRAW = text("""
 
 
 async def lock_caps(tx: Transaction, keys: Collection[Key]) -> dict[Key, Meter]:
-    rows = await tx.rows(_LOCK_CAPS, keys=sorted(keys), now=tx.now) if keys else ()
+    if not keys:
+        return {}
+    tx.courtesy.withdraw()
+    rows = await tx.rows(_LOCK_CAPS, keys=sorted(keys), now=tx.now)
     return {key: Meter(charges, last_turn) for key, charges, last_turn in rows}
 
 
@@ -106,6 +109,7 @@ def saving_caps(caps: Collection[tuple[Key, object, datetime]]) -> list[Write]:
 async def lock_spend(
     tx: Transaction, channel: str, since: Mapping[Tenant, datetime]
 ) -> dict[Tenant, Decimal]:
+    tx.courtesy.withdraw()
     await tx.execute(_LOCK_BUDGETS, names=[fold(channel, each) for each in sorted(since)])
     rows = await tx.rows(_SPENT, channel=channel, **_PERIODS.rows(since.items()))
     return {tenant: Decimal(amount) for tenant, amount in rows}
@@ -126,6 +130,7 @@ async def lock_rates(
     tx: Transaction, channel: str, tenants: Collection[Tenant]
 ) -> dict[Tenant, datetime]:
     """Until when each has spent its rate on the channel."""
+    tx.courtesy.withdraw()
     rows = await tx.rows(_LOCK_RATES, channel=channel, tenants=sorted(tenants), now=tx.now)
     return {row[0]: row[1] for row in rows}
 
