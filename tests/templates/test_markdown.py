@@ -1,9 +1,12 @@
+import gc
 import html
 import random
 import re
 
 import pytest
 from markdown_it import MarkdownIt
+
+from tidings.templates.markdown.document import Document
 
 URL = "https://e.com/a_b?c=1&d=2"
 
@@ -118,3 +121,15 @@ def test_any_nesting_reads_the_same_in_teams_and_telegram(written):
                 assert tag not in opened, body
                 assert not (opened and "code" in (tag, *opened)), body
                 opened.append(tag)
+
+
+def test_parsing_leaves_nothing_for_the_collector():
+    table = "| a | b |\n|-|-|\n" + "| **x** | [y](https://example.com) |\n" * 500
+    Document().read(table)
+    gc.collect()
+    gc.disable()
+    try:
+        Document().read(table)
+        assert gc.collect() < 500
+    finally:
+        gc.enable()

@@ -115,7 +115,9 @@ _parse_small = lru_cache(maxsize=256)(_parse)
 
 
 def _children(parent: "SyntaxTreeNode", linked: bool) -> tuple[Node, ...]:
-    return tuple(each for child in parent.children for each in _nodes(child, linked))
+    # Each points back at its parent. Left so, a large tree would stop the process for a collection.
+    children, parent.children = parent.children, []
+    return tuple(each for child in children for each in _nodes(child, linked))
 
 
 def _nodes(node: "SyntaxTreeNode", linked: bool) -> Iterator[Node]:
@@ -127,7 +129,7 @@ def _nodes(node: "SyntaxTreeNode", linked: bool) -> Iterator[Node]:
         case "inline":
             yield from _children(node, linked)
         case "link" if node.markup == "autolink":
-            yield Node("angled", content=node.children[0].content)
+            yield Node("angled", content=node.children.pop().content)
         case "link" | "image":
             address = node.attrs["href" if kind == "link" else "src"]
             yield Node(kind, _children(node, linked=True), str(address))
