@@ -7,13 +7,14 @@ from math import inf
 
 from tidings.db.signals import Signals
 
-# In seconds. Without tenants there is no choice to go stale, and a longer queue is cheaper.
-_RECENT, _RECENT_ALONE, _ALONE_AFTER = 0.3, 2.0, 600
+# Two views of the past, in seconds. A lane with tenants holds the short one's worth. Without them
+# there is no choice to go stale, so it holds the long one's, which is cheaper.
+_SHORT_VIEW, _LONG_VIEW, _ALONE_AFTER = 0.3, 2.0, 600
 # There, it may hold this many times what a burst has sent so far, since each step in which it
 # grows costs a round of small takes. What it holds counts as sent, so that must stop somewhere.
 _GROWTH, _GROWN = 4, 500
 # The queue holds at least this many steps' worth. Where CPU is short, steps are slow, and a queue
-# that was only as long as `_RECENT` would keep every batch too small to pay for its transaction.
+# that held only the short view would keep every batch too small to pay for its transaction.
 _STEPS = 8
 # A dispatcher tells the lane's others its rate this often, and is believed for this long.
 _TELL_EVERY, _BELIEVED = 0.5, 1.5
@@ -47,17 +48,17 @@ class Recent:
 
     def stepped(self, seconds: float) -> None:
         # One stall does not lengthen the queue.
-        self._steps.append(min(seconds, _RECENT_ALONE / _STEPS))
+        self._steps.append(min(seconds, _LONG_VIEW / _STEPS))
 
     def tickets(self) -> int:
         """Of all its dispatchers. It follows this one's own count, and so falls with it."""
         now = time.monotonic()
-        while self._published and self._published[0][0] < now - _RECENT_ALONE:
+        while self._published and self._published[0][0] < now - _LONG_VIEW:
             self._published.popleft()
-        short = max(_RECENT, sum(self._steps))
-        held = short if self._is_shared(now) else _RECENT_ALONE
+        short = max(_SHORT_VIEW, sum(self._steps))
+        held = short if self._is_shared(now) else _LONG_VIEW
         # The longer view keeps one late step from shrinking the next, and the shorter sees a burst.
-        steady = sum(count for _, count in self._published) * held / _RECENT_ALONE
+        steady = sum(count for _, count in self._published) * held / _LONG_VIEW
         latest = sum(count for at, count in self._published if at >= now - short)
         growing = min(latest * min(held / short, _GROWTH), _GROWN)
         return int(max(steady, latest, growing) * self.dispatchers())
