@@ -49,6 +49,14 @@ async def test_the_same_form_twice_acts_once_and_succeeds(pipeline, admin):
     assert (await pipeline.delivery())["attempts"] == 2
 
 
+async def test_the_dead_letters_page_counts_what_its_filters_match(pipeline, admin):
+    dead = await dead_letter(pipeline)
+    for name in ("reason", "event_id"):
+        assert "This replays 1 " in (await admin.get(f"/dead?{name}={dead[name]}")).text
+    for other in ("reason=template_error", "event_id=other", "type=other"):
+        assert "This replays" not in (await admin.get(f"/dead?{other}")).text
+
+
 async def test_a_hard_bounce_is_replayed_only_once_its_address_is_corrected(pipeline, admin):
     shop = await Shop.open(pipeline, "sendgrid", "email")
     id = (await shop.send())["id"]

@@ -141,6 +141,8 @@ _STORED = [name for name in DeliveryView.model_fields if name not in _DERIVED]
 _COLUMNS = f"""{", ".join(f"d.{name}" for name in _STORED)}, d.lane, e.id AS event_id, e.paused,
     {source_of("e")} AS event_source, {STATUS} AS status, {REASON} AS reason"""
 TABLES = "deliveries d JOIN events e ON e.seq = d.event_seq"
+# The same rows, since an event outlives its deliveries. PostgreSQL drops this join if it is unused.
+_COUNTED = "deliveries d LEFT JOIN events e ON e.seq = d.event_seq"
 # What `deliveries d` last sent. An inbox item is its own copy.
 CONTENT = """coalesce(
     (SELECT content FROM contents WHERE delivery_id = d.id),
@@ -212,7 +214,7 @@ async def count(runtime: Runtime, wanted: DeliveryFilter, most: int) -> int:
     async with runtime.db.read() as tx:
         wanted = await in_one_tenant(tx, wanted)
         where, params = conditions(wanted, runtime.config.rules.defaults.region)
-        statement = text(f"SELECT count(*) FROM (SELECT FROM {TABLES} WHERE {where} LIMIT :n) AS d")
+        statement = text(f"SELECT count(*) FROM (SELECT FROM {_COUNTED} WHERE {where} LIMIT :n) d")
         return int(await tx.value(statement, n=most, now=tx.now, **params, **holds.params))
 
 
@@ -283,7 +285,8 @@ def conditions(wanted: DeliveryFilter, region: str) -> tuple[str, dict[str, Any]
     if wanted.status:
         clauses.append(f"({' OR '.join(map(_having, wanted.status))})")
     if wanted.reason:
-        clauses.append(f"{REASON} = :reason")
+        ended = wanted.status and not set(wanted.status).intersection(_WAITING)
+        clauses.append(f"{'d.reason' if ended else REASON} = :reason")
     # An id starts with its time, to the millisecond.
     if wanted.since:
         params["since"] = first_id_at(wanted.since)
