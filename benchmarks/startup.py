@@ -77,7 +77,7 @@ def applying(sources, folder, rounds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=9, help="default: 9")
-    parser.add_argument("--against", default="2c28ddf", help="default: the previous release")
+    parser.add_argument("--against", default="2c28ddf", help="default: the second release")
     options = parser.parse_args()
     api = HTTPServer(("127.0.0.1", 0), Accepting)
     threading.Thread(target=api.serve_forever, daemon=True).start()
