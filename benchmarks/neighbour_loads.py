@@ -309,6 +309,22 @@ async def bulk_cancel(tidings, count=50_000):
 
 
 @load
+async def wrong_sender(tidings):
+    """Five connections each try a heavy, wrong event ten times, again as soon as it is refused."""
+    body = to_json({"type": "load", "to": "u1"} | {f"f{n}": 1 for n in range(100_000)})
+    url, statuses = f"{tidings.url}/v1/events", set()
+
+    async def insist():
+        for _ in range(10):
+            async with tidings.rig.http.post(url, data=body, headers=tidings.headers) as answer:
+                statuses.add(answer.status)
+
+    yield
+    await asyncio.gather(*(insist() for _ in range(5)))
+    yield statuses == {422} and "each refused"
+
+
+@load
 async def front_door(tidings):
     """Oversized requests, and 1,100 connections that say nothing."""
     address = urlsplit(tidings.url)

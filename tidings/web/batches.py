@@ -1,10 +1,8 @@
 """A batch's items, read so that one bad item spoils no other and no size is checked too late."""
 
-import asyncio
 import json
 import math
 import re
-import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -18,6 +16,7 @@ from tidings.model.fields import suggest
 from tidings.web.asgi import headers_of
 from tidings.web.bodies import read_body
 from tidings.web.problems import errors_of
+from tidings.web.turns import Turns
 
 T = TypeVar("T")
 
@@ -26,20 +25,6 @@ _STEP = 2**16
 _SPACE, _AFTER_ITEM = re.compile(r"\s*"), re.compile(r"\s*(,|\]\s*\}\s*\Z)")
 # Python's parser takes half an emoji or NaN, and says where a value ends.
 _end_of = json.JSONDecoder(parse_int=len).raw_decode
-_TURN, _LONG_TURN, _LONGEST_REST = 0.003, 0.02, 0.1
-
-
-class Turns:
-    """A one-time code must not wait for a whole batch to be checked."""
-
-    def __init__(self) -> None:
-        self._since = time.monotonic()
-
-    async def give_way(self) -> None:
-        if (took := time.monotonic() - self._since) > _TURN:
-            # A code needs dozens of turns, so after a long one it gets more than the next.
-            await asyncio.sleep(min(took, _LONGEST_REST) if took > _LONG_TURN else 0)
-            self._since = time.monotonic()
 
 
 async def read_batch(
@@ -47,17 +32,18 @@ async def read_batch(
 ) -> tuple[list[Any], dict[int, T], dict[int, Invalid]]:
     """The items as given. Then, by index, what `read` made of each or why it was refused."""
     body = await read_body(request.receive, headers_of(request.scope), MAX_BATCH_BYTES)
-    turns, items = Turns(), batch_items(body, name)
     good, refused = {}, {}
-    for index, item in enumerate(items):
-        await turns.give_way()
-        try:
-            if isinstance(item, Invalid):
-                raise item
-            documents.check(item)
-            good[index] = read(item)
-        except Invalid as error:
-            refused[index] = error
+    async with Turns(body) as turns:
+        items = batch_items(body, name)
+        for index, item in enumerate(items):
+            await turns.give_way()
+            try:
+                if isinstance(item, Invalid):
+                    raise item
+                documents.check(item)
+                good[index] = read(item)
+            except Invalid as error:
+                refused[index] = error
     return items, good, refused
 
 

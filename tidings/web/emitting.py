@@ -13,10 +13,11 @@ from tidings.model.event import MAX_ATTACHMENT_BYTES, MAX_BATCH_BYTES, MAX_EVENT
 from tidings.store import api_keys
 from tidings.telemetry.traces import read_traceparent
 from tidings.web.asgi import Answer, headers_of
-from tidings.web.batches import Turns, batch_items, id_of
+from tidings.web.batches import batch_items, id_of
 from tidings.web.bodies import read_body
 from tidings.web.keys import Keys
 from tidings.web.problems import errors_of, problem
+from tidings.web.turns import Turns
 
 # Attachments grow by a third in base64, and a little more if it is broken into lines.
 _EVENT_LIMIT = MAX_EVENT_BYTES + MAX_ATTACHMENT_BYTES * 7 // 5
@@ -32,13 +33,14 @@ class Emitting:
         if cloudevents.is_batch(headers):
             return await self._batch(headers, receive)
         body = await read_body(receive, headers, _EVENT_LIMIT)
-        documents.check_density(body)
         traceparent = read_traceparent(headers.get(b"traceparent"))
-        if (cloud_event := cloudevents.from_http(headers, body)) is not None:
-            arrival = cloudevents.read(self._intake, cloud_event, traceparent)
-        else:
-            document = _with_id(documents.parse(body), _idempotency_key(headers))
-            arrival = self._intake.read(document, traceparent=traceparent)
+        async with Turns(body):
+            documents.check_density(body)
+            if (cloud_event := cloudevents.from_http(headers, body)) is not None:
+                arrival = cloudevents.read(self._intake, cloud_event, traceparent)
+            else:
+                document = _with_id(documents.parse(body), _idempotency_key(headers))
+                arrival = self._intake.read(document, traceparent=traceparent)
         [verdict] = await self._intake.accept([arrival])
         if isinstance(verdict, TooEarly):
             return problem(409, str(verdict), errors_of(verdict))
@@ -57,25 +59,25 @@ class Emitting:
             await read_body(receive, headers, MAX_BATCH_BYTES),
             cloudevents.is_batch(headers),
         )
-        turns = Turns()
-        items = batch_items(cloudevents.wrapped(body) if cloud else body, "events")
         key, traceparent = _idempotency_key(headers), read_traceparent(headers.get(b"traceparent"))
         results: list[dict[str, Any]] = []
         arrivals: dict[int, Arrival] = {}
-        for index, item in enumerate(items):
-            await turns.give_way()
-            try:
-                if isinstance(item, Invalid):
-                    raise item
-                if cloud:
-                    arrivals[index] = cloudevents.read(self._intake, item, traceparent)
-                else:
-                    document = _with_id(item, key and f"{key}:{index}")
-                    arrivals[index] = self._intake.read(document, traceparent=traceparent)
-                results.append({"id": arrivals[index].id})
-            except Invalid as error:
-                results.append({"id": id_of(item), "status": "invalid", "errors": errors_of(error)})
-        await turns.give_way()
+        async with Turns(body) as turns:
+            items = batch_items(cloudevents.wrapped(body) if cloud else body, "events")
+            for index, item in enumerate(items):
+                await turns.give_way()
+                try:
+                    if isinstance(item, Invalid):
+                        raise item
+                    if cloud:
+                        arrivals[index] = cloudevents.read(self._intake, item, traceparent)
+                    else:
+                        document = _with_id(item, key and f"{key}:{index}")
+                        arrivals[index] = self._intake.read(document, traceparent=traceparent)
+                    results.append({"id": arrivals[index].id})
+                except Invalid as error:
+                    errors = errors_of(error)
+                    results.append({"id": id_of(item), "status": "invalid", "errors": errors})
         verdicts = await self._intake.accept(list(arrivals.values()))
         for index, verdict in zip(arrivals, verdicts, strict=True):
             if isinstance(verdict, Invalid):

@@ -27,6 +27,7 @@ from tidings.web.bodies import MIB, read_body
 from tidings.web.keys import Keys, require
 from tidings.web.openapi import request_body
 from tidings.web.problems import problems
+from tidings.web.turns import Turns
 
 
 async def _runtime(request: Request) -> Runtime:
@@ -94,17 +95,18 @@ class _JsonBody:
 
     async def __call__(self, request: Request) -> Any:
         body = await read_body(request.receive, headers_of(request.scope), self.limit)
-        # A longer limit is for files, whose text may be full of punctuation.
-        if self.limit <= MAX_BATCH_BYTES:
-            documents.check_density(body)
-        document = documents.parse(body) if self.required or body.strip() else {}
-        documents.check(document)
-        if self.raw:
-            if not isinstance(document, dict):
-                raise Invalid.at("body", "send a JSON object")
-            return document
-        region = (await _runtime(request)).config.rules.defaults.region
-        return validate(self.model, document, region=region)
+        async with Turns(body):
+            # A longer limit is for files, whose text may be full of punctuation.
+            if self.limit <= MAX_BATCH_BYTES:
+                documents.check_density(body)
+            document = documents.parse(body) if self.required or body.strip() else {}
+            documents.check(document)
+            if self.raw:
+                if not isinstance(document, dict):
+                    raise Invalid.at("body", "send a JSON object")
+                return document
+            region = (await _runtime(request)).config.rules.defaults.region
+            return validate(self.model, document, region=region)
 
 
 def json_body(
