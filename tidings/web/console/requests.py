@@ -29,6 +29,7 @@ from tidings.web.console import sessions
 from tidings.web.console.sessions import NOTICE, home_of, runtime_of
 from tidings.web.pages import error_page, page
 from tidings.web.problems import Refusal, answer_to
+from tidings.web.turns import Turns
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -150,7 +151,8 @@ async def read_form(request: Request) -> dict[str, str]:
     sessions.refuse_other_sites(request)
     body = await read_body(request.receive, headers_of(request.scope), 4 * MIB)
     try:
-        form = dict(parse_qsl(body.decode(), errors="strict", max_num_fields=1000))
+        async with Turns(body):
+            form = dict(parse_qsl(body.decode(), errors="strict", max_num_fields=1000))
     except ValueError:
         raise Invalid.at("form", "it could not be read; reload the page and try again") from None
     documents.check(form)

@@ -32,6 +32,7 @@ from tidings.web.pages.preference_form import (
 from tidings.web.pages.rendering import HEADERS, branded_page
 from tidings.web.pages.routing import broken_link, page_router, trouble
 from tidings.web.routing import Live
+from tidings.web.turns import Turns
 
 router = page_router()
 
@@ -107,7 +108,8 @@ async def preference_page(token: str, request: Request, runtime: Live) -> Respon
     link = runtime.links.preferences(member)
     here = root_of(request) + link.removeprefix(runtime.links.public_url)
     body = await read_body(request.receive, headers_of(request.scope))
-    posted = dict(parse_qsl(body.decode(errors="replace"), keep_blank_values=True))
+    async with Turns(body):
+        posted = dict(parse_qsl(body.decode(errors="replace"), keep_blank_values=True))
     owner, shown, windows = runtime.keyring.claims(_FORM, posted.get("shown", "")) or (None, {}, [])
     if owner != fold(member.id, member.tenant) or request.headers.get(
         "sec-fetch-site", "none"
