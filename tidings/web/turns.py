@@ -6,7 +6,7 @@ from typing import Self
 
 # In seconds of CPU, so that a busy machine does not make a light request look heavy.
 _TURN, _LONG_TURN = 0.003, 0.02
-_LONGEST_REST = 0.1
+_LONGEST_REST = 0.5
 _LARGE = 64 * 2**10
 
 
