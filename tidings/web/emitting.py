@@ -59,11 +59,12 @@ class Emitting:
             await read_body(receive, headers, MAX_BATCH_BYTES),
             cloudevents.is_batch(headers),
         )
-        key, traceparent = _idempotency_key(headers), read_traceparent(headers.get(b"traceparent"))
+        traceparent = read_traceparent(headers.get(b"traceparent"))
         results: list[dict[str, Any]] = []
         arrivals: dict[int, Arrival] = {}
         async with Turns(body) as turns:
             items = batch_items(cloudevents.wrapped(body) if cloud else body, "events")
+            key = _idempotency_key(headers)
             for index, item in enumerate(items):
                 await turns.give_way()
                 try:
